@@ -1,0 +1,1 @@
+"""The labs: each gives a server host and a client host behind one seam."""

@@ -1,0 +1,50 @@
+"""The one seam between the operator and a host: run a command, put a file, get a file."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Completed:
+    status: int
+    stdout: str
+    stderr: str
+
+
+class Host(Protocol):
+    """Commands run as root. Two hosts are used from two threads at once."""
+
+    @property
+    def name(self) -> str:
+        """What messages call this host."""
+
+    def run(self, argv: Sequence[str], *, timeout: float, stdin: str = "") -> Completed:
+        """Returns the whole output, whatever the status; raises HostUnreachable if there is none."""
+
+    def put(self, path: str, content: bytes) -> None:
+        """Writes a file whose folder exists."""
+
+    def get(self, path: str) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Lab:
+    """Running hosts. Each lab's module has an `open_lab` context manager that gives one."""
+
+    kind: str
+    description: str
+    server: Host
+    client: Host
+    server_address: str
+    """Where the client reaches the server."""
+    home: str = "/opt/benchlab"
+    """The folder on each host that holds the source bundle, the programs and the agent's state."""
+    shares_machine: bool = False
+    """Both hosts use one kernel, so nothing host-wide may change and CPU is counted together."""
+    borrowed: bool = False
+    """The machines are the user's own, so ask before changing them."""
+    caveat: str = ""
+    """One line on what this lab's rates are worth."""

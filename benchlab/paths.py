@@ -1,0 +1,12 @@
+"""Where the project's own files are."""
+
+import os
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+USERDATA = PACKAGE.parent / "userdata"
+
+
+def cache_folder() -> Path:
+    """Holds what is slow to make and safe to delete, such as guest images."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "benchlab"

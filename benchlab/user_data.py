@@ -1,0 +1,37 @@
+"""The script that a booting host is given: its variables, then bootstrap.sh."""
+
+from dataclasses import asdict, dataclass
+
+from benchlab.paths import USERDATA
+
+
+@dataclass(frozen=True)
+class BootVariables:
+    """Each becomes an upper-case shell variable. Any may hold CloudFormation tokens."""
+
+    role: str
+    """`server` or `client`."""
+    tuning: str
+    """The set that this host boots into: the `tuning` setting, or `client`."""
+    server_address: str
+    """Empty on the server."""
+    region: str
+    bundle_url: str
+    """Fetched with a SigV4 signature made from the instance role's keys."""
+    bundle_sha256: str
+    signal_url: str
+    """A WaitConditionHandle."""
+    metadata_url: str
+    """The instance metadata service, with no path."""
+    ssm_agent_url: str
+    """The folder above debian_ARCH/amazon-ssm-agent.deb. Empty where a lab has no SSM."""
+
+
+def render(variables: BootVariables) -> str:
+    # Always quoted, since a token's value is not known here.
+    assignments = [
+        "{}='{}'".format(name.upper(), value.replace("'", "'\\''"))
+        for name, value in asdict(variables).items()
+    ]
+    shebang, body = (USERDATA / "bootstrap.sh").read_text().split("\n", 1)
+    return "\n".join([shebang, *assignments, body])

@@ -1,0 +1,112 @@
+#!/bin/bash
+# The user data of every host that boots. benchlab/user_data.py puts the lab's variables above.
+# Run with no argument it is the first boot; benchlab-boot.service runs a copy on later boots.
+set -Eeuo pipefail
+export HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+
+home=/opt/benchlab
+log=/var/log/benchlab.log
+stage_log=/var/log/benchlab-stage.log
+stage=start
+
+agent() { PYTHONPATH=$home/src python3 -m agent --home "$home" "$@"; }
+
+http() {
+    curl --silent --show-error --fail --connect-timeout 10 --max-time 120 \
+        --retry 5 --retry-all-errors "$@"
+}
+
+# A handle takes one answer, so later boots stay silent.
+signal() {
+    [ ! -e "$home/signalled" ] || return 0
+    python3 -c 'import json, sys
+status, role, reason = sys.argv[1:]
+reason = " ".join(reason.encode("ascii", "replace").decode().split())
+print(json.dumps({"Status": status, "Reason": reason, "UniqueId": role, "Data": role}))' \
+        "$1" "$ROLE" "$2" >"$home/signal.json"
+    http --request PUT --header Content-Type: --data-binary "@$home/signal.json" "$SIGNAL_URL"
+    touch "$home/signalled"
+    sync
+}
+
+on_exit() {
+    local status=$? reason
+    [ "$status" != 0 ] || return 0
+    reason=$(grep -a . "$stage_log" | tail -n 1 | cut -c 1-400) || true
+    reason="$ROLE failed at $stage: ${reason:-exit status $status}"
+    echo "benchlab: $reason (see $log)"
+    signal FAILURE "$reason"
+}
+
+# Output goes to files: a flooded console can starve the ENA driver into a reset.
+run_stage() {
+    stage=$1
+    shift
+    echo "benchlab: $stage" | tee -a "$log"
+    "$@" 2>&1 </dev/null | tee -a "$log" >"$stage_log"
+}
+
+# Signed by curl itself, since an image need not have the AWS CLI.
+fetch_bundle() {
+    local token roles=$METADATA_URL/latest/meta-data/iam/security-credentials role
+    token=$(http --request PUT --header 'X-aws-ec2-metadata-token-ttl-seconds: 600' \
+        "$METADATA_URL/latest/api/token")
+    role=$(http --header "X-aws-ec2-metadata-token: $token" "$roles/")
+    http --header "X-aws-ec2-metadata-token: $token" "$roles/$role" |
+        python3 -c 'import json, sys
+print("""user = "{AccessKeyId}:{SecretAccessKey}"
+header = "x-amz-security-token: {Token}" """.format(**json.load(sys.stdin)))' |
+        http --config - --aws-sigv4 "aws:amz:$REGION:s3" \
+            --header 'x-amz-content-sha256: UNSIGNED-PAYLOAD' \
+            --output "$home/bundle.tar.gz" "$BUNDLE_URL"
+    if ! echo "$BUNDLE_SHA256  $home/bundle.tar.gz" | sha256sum --check --status; then
+        echo "the source bundle does not have the SHA-256 $BUNDLE_SHA256; deploy again"
+        return 1
+    fi
+    mkdir -p "$home/src"
+    tar -xzf "$home/bundle.tar.gz" -C "$home/src"
+}
+
+# cloud-init never resumes user data after a reboot, so a unit takes over.
+enable_boot_unit() {
+    install -m 700 "$0" "$home/bootstrap.sh"
+    cat >/etc/systemd/system/benchlab-boot.service <<UNIT
+[Unit]
+Description=Apply and verify benchlab's tuning
+Wants=network-online.target
+After=network-online.target cloud-config.service auditd.service irqbalance.service
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=$home/bootstrap.sh later-boot
+
+[Install]
+WantedBy=multi-user.target
+UNIT
+    systemctl enable benchlab-boot.service
+}
+
+# Once cloud-init has ended. Amazon Linux ignores cloud-init's own power_state.
+schedule_reboot() {
+    systemd-run --no-block --unit benchlab-reboot --property After=cloud-final.service \
+        systemctl reboot
+}
+
+trap on_exit EXIT
+umask 022
+mkdir -p "$home"
+
+if [ "${1:-}" = later-boot ]; then
+    run_stage verify agent boot
+    [ -e "$home/signalled" ] || run_stage reach agent reach ${SSM_AGENT_URL:+--ssm}
+    run_stage signal signal SUCCESS "$ROLE is ready"
+else
+    run_stage fetch fetch_bundle
+    [ -z "$SSM_AGENT_URL" ] || run_stage ssm-agent agent ssm-agent "$SSM_AGENT_URL"
+    run_stage packages agent packages --tools
+    run_stage build agent build "$BUNDLE_SHA256"
+    run_stage tune agent adopt "$ROLE" "$TUNING" "$SERVER_ADDRESS"
+    run_stage boot-unit enable_boot_unit
+    run_stage reboot schedule_reboot
+fi
