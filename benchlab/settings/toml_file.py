@@ -1,0 +1,39 @@
+"""Reads a TOML file however an editor saved it."""
+
+import codecs
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from benchlab.errors import BadInput
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Decimals stay as they were typed, since kernel 6.10 is not kernel 6.1."""
+    text = _read_text(path)
+    try:
+        return tomllib.loads(text, parse_float=str)
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path}: {error}.\n{_remedy(text, str(error))}") from None
+
+
+def _read_text(path: Path) -> str:
+    try:
+        content = path.read_bytes()
+        # Windows PowerShell's `>` writes UTF-16.
+        is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path}: this is not UTF-8 text.\nSave it as UTF-8.") from None
+    # Web pages, which settings are pasted from, are full of no-break spaces.
+    return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def _remedy(text: str, error: str) -> str:
+    place = re.search(r"at line (\d+)", error)
+    line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+    rule = 'Write each key once, as key = "value" with straight quotes'
+    return f"{rule}; the line is: {line.strip()[:80]!r}"
