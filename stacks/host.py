@@ -1,0 +1,75 @@
+"""One instance, and the wait for its signal."""
+
+from dataclasses import dataclass
+
+from aws_cdk import Aws, CfnTag, Duration, Fn
+from aws_cdk import aws_ec2 as ec2
+from constructs import Construct, IDependable
+
+from stacks.boot_script import boot_script
+from stacks.bundle_asset import BundleAsset
+from stacks.host_image import HostImage
+from stacks.host_profile import HostProfile
+from stacks.host_spec import HostSpec
+from stacks.readiness import Readiness
+from stacks.site import Site
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What every host of a lab has in common."""
+
+    site: Site
+    profile: HostProfile
+    bundle: BundleAsset
+    timeout: Duration
+    before_boot: list[IDependable]
+
+
+class Host(Construct):
+    def __init__(
+        self, scope: Construct, spec: HostSpec, image: HostImage, shared: Shared, server: str = ""
+    ) -> None:
+        super().__init__(scope, spec.id)
+        readiness = Readiness(self)
+        instance = ec2.CfnInstance(
+            self,
+            "Instance",
+            instance_type=spec.instance_type,
+            cpu_options=_cpu_options(spec),
+            image_id=image.image_id,
+            block_device_mappings=[image.root_volume],
+            network_interfaces=[_interface(shared.site)],
+            placement_group_name=shared.site.placement_group,
+            iam_instance_profile=shared.profile.name,
+            key_name=spec.key_name,
+            metadata_options=ec2.CfnInstance.MetadataOptionsProperty(
+                http_endpoint="enabled", http_tokens="required"
+            ),
+            user_data=Fn.base64(boot_script(spec, shared.bundle, server, readiness.signal_url)),
+            tags=[CfnTag(key="Name", value=f"{Aws.STACK_NAME}-{spec.role}")],
+            propagate_tags_to_volume_on_creation=True,
+        )
+        instance.node.add_dependency(*shared.before_boot)
+        readiness.wait_for(instance, shared.timeout)
+        self.instance_id = instance.ref
+        self.private_address = instance.attr_private_ip
+        self.public_address = instance.attr_public_ip
+
+
+def _cpu_options(spec: HostSpec) -> ec2.CfnInstance.CpuOptionsProperty | None:
+    if spec.cpus is None:
+        return None
+    return ec2.CfnInstance.CpuOptionsProperty(
+        core_count=spec.cpus.cores, threads_per_core=spec.cpus.threads
+    )
+
+
+def _interface(site: Site) -> ec2.CfnInstance.NetworkInterfaceProperty:
+    return ec2.CfnInstance.NetworkInterfaceProperty(
+        device_index="0",
+        subnet_id=site.subnet_id,
+        group_set=site.security_group_ids,
+        associate_public_ip_address=site.public_addresses,
+        delete_on_termination=True,
+    )

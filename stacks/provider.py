@@ -1,0 +1,68 @@
+"""The one function behind the stack's custom resources. Its code is provider_function.py."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from aws_cdk import CustomResource, Duration, Stack
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_s3 as s3
+from constructs import Construct
+
+CODE = Path(__file__).with_name("provider_function.py")
+# EC2's Describe actions cannot be limited to a resource.
+EC2_READS = [
+    "ec2:DescribeAvailabilityZones",
+    "ec2:DescribeImages",
+    "ec2:DescribeInstanceTypeOfferings",
+    "ec2:DescribeInstanceTypes",
+    "ec2:DescribeKeyPairs",
+    "ec2:DescribeRouteTables",
+    "ec2:DescribeSecurityGroups",
+    "ec2:DescribeSubnets",
+]
+
+
+class Provider(Construct):
+    def __init__(self, scope: Construct, bucket: s3.IBucket) -> None:
+        super().__init__(scope, "Provider")
+        public_parameters = Stack.of(self).format_arn(
+            service="ssm", account="", resource="parameter/aws/service/*"
+        )
+        # With no right to write logs, Lambda makes no log group that would outlive the stack.
+        rights = [
+            iam.PolicyStatement(actions=EC2_READS, resources=["*"]),
+            iam.PolicyStatement(actions=["ssm:GetParameter"], resources=[public_parameters]),
+            iam.PolicyStatement(actions=["s3:ListBucket"], resources=[bucket.bucket_arn]),
+            iam.PolicyStatement(
+                actions=["s3:DeleteObject"], resources=[bucket.arn_for_objects("*")]
+            ),
+        ]
+        self._function = lambda_.Function(
+            self,
+            "Function",
+            description="Checks a benchlab lab's settings against the account; empties its bucket",
+            runtime=lambda_.Runtime.PYTHON_3_13,
+            code=lambda_.Code.from_inline(CODE.read_text()),
+            handler="index.handler",
+            memory_size=512,
+            timeout=Duration.minutes(4),
+            role=iam.Role(
+                self,
+                "Role",
+                assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"),
+                inline_policies={"Provider": iam.PolicyDocument(statements=rights)},
+            ),
+        )
+
+    def resource(
+        self, scope: Construct, kind: str, properties: Mapping[str, object]
+    ) -> CustomResource:
+        return CustomResource(
+            scope,
+            kind,
+            resource_type=f"Custom::{kind}",
+            service_token=self._function.function_arn,
+            service_timeout=Duration.minutes(5),
+            properties={key: value for key, value in properties.items() if value is not None},
+        )
