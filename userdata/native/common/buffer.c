@@ -1,0 +1,31 @@
+#include "common/buffer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/program.h"
+
+void buffer_append(struct buffer *buffer, const char *data, size_t length) {
+    if (length == 0)
+        return;
+    size_t needed = buffer->length + length;
+    if (needed > buffer->capacity) {
+        buffer->capacity = needed + needed / 2;
+        buffer->data = reallocate(buffer->data, buffer->capacity, 1);
+    }
+    memcpy(buffer->data + buffer->length, data, length);
+    buffer->length = needed;
+}
+
+void buffer_drop_front(struct buffer *buffer, size_t length) {
+    buffer->length -= length;
+    if (buffer->length == 0)
+        buffer_clear(buffer);
+    else if (length > 0)
+        memmove(buffer->data, buffer->data + length, buffer->length);
+}
+
+void buffer_clear(struct buffer *buffer) {
+    free(buffer->data);
+    *buffer = (struct buffer){0};
+}

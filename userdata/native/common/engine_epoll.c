@@ -1,0 +1,128 @@
+/*
+ * The epoll engine: one receive and one send for each event.
+ *
+ * net.core.busy_poll acts inside a blocking epoll_wait, on the receive queue of the sockets in the
+ * set. So each loop has a set of its own and waits nowhere else.
+ */
+#include <err.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "common/engine.h"
+#include "common/program.h"
+
+#define EVENTS_PER_TURN 512
+#define INPUT_SIZE 65536
+
+struct epoll_loop {
+    struct loop loop;
+    int fd;
+    bool read_write;
+    struct epoll_event events[EVENTS_PER_TURN];
+    char input[INPUT_SIZE];
+};
+
+static struct epoll_loop *epoll_of(struct loop *loop) {
+    return (struct epoll_loop *)loop;
+}
+
+static struct loop *epoll_loop_create(const struct loop_options *options,
+                                      struct loop_failure *failure) {
+    int fd = epoll_create1(EPOLL_CLOEXEC);
+    if (fd < 0)
+        return loop_failed(failure, "cannot create an epoll set", errno);
+    struct epoll_loop *self = allocate_zeroed(1, sizeof *self);
+    self->fd = fd;
+    self->read_write = options->read_write;
+    return &self->loop;
+}
+
+static void epoll_loop_destroy(struct loop *loop) {
+    close(epoll_of(loop)->fd);
+    free(loop);
+}
+
+static bool control(struct loop *loop, struct stream *stream, int operation) {
+    /* Edge triggering spares the kernel a second look at every socket that it reported. */
+    static const uint32_t events[] = {
+        [WANTS_NOTHING] = EPOLLET,
+        [WANTS_CONNECTION] = EPOLLIN,
+        [WANTS_INPUT] = EPOLLIN | EPOLLRDHUP | EPOLLET,
+        [WANTS_ROOM] = EPOLLOUT,
+    };
+    struct epoll_event event = {events[stream_interest(stream)], {.u64 = stream_key(stream)}};
+    return epoll_ctl(epoll_of(loop)->fd, operation, stream->fd, &event) == 0;
+}
+
+static bool epoll_attach(struct loop *loop, struct stream *stream) {
+    return control(loop, stream, EPOLL_CTL_ADD);
+}
+
+static void epoll_watch(struct loop *loop, struct stream *stream) {
+    if (!control(loop, stream, EPOLL_CTL_MOD))
+        err(EXIT_FAILURE, "epoll_ctl");
+}
+
+static void epoll_send(struct loop *loop, struct stream *stream, const char *data, size_t length) {
+    ssize_t sent = epoll_of(loop)->read_write ? write(stream->fd, data, length)
+                                              : send(stream->fd, data, length, MSG_NOSIGNAL);
+    if (sent == (ssize_t)length)
+        return;
+    if (sent < 0)
+        sent = 0;
+    buffer_append(&stream->backlog, data + sent, length - sent);
+    epoll_watch(loop, stream);
+}
+
+static void receive(struct epoll_loop *self, struct stream *stream, uint32_t events) {
+    ssize_t length = self->read_write ? read(stream->fd, self->input, INPUT_SIZE)
+                                      : recv(stream->fd, self->input, INPUT_SIZE, 0);
+    if (length > 0) {
+        /* More input, or its end, is waiting and will raise no new edge: queue the socket again. */
+        if (length == INPUT_SIZE || events != EPOLLIN)
+            epoll_watch(&self->loop, stream);
+        stream_on_input(&self->loop, stream, self->input, length);
+    } else if (length == 0 || errno != EAGAIN) {
+        stream_on_input_end(&self->loop, stream, length < 0);
+    }
+}
+
+static void epoll_turn(struct loop *loop, int64_t timeout_ns) {
+    struct epoll_loop *self = epoll_of(loop);
+    int timeout_ms = timeout_ns == WAIT_FOREVER ? -1 : (timeout_ns + NS_PER_MS - 1) / NS_PER_MS;
+    int count = epoll_wait(self->fd, self->events, EVENTS_PER_TURN, timeout_ms);
+    if (count < 0 && errno != EINTR)
+        err(EXIT_FAILURE, "epoll_wait");
+    for (int i = 0; i < count; i++) {
+        struct stream *stream = stream_by_key(loop, self->events[i].data.u64);
+        if (!stream)
+            continue;
+        if (stream_interest(stream) == WANTS_INPUT)
+            receive(self, stream, self->events[i].events);
+        else
+            stream_on_ready(loop, stream);
+    }
+}
+
+static void nothing_to_do(struct loop *loop) {
+    (void)loop;
+}
+
+static void closing_detaches(struct loop *loop, struct stream *stream) {
+    (void)loop;
+    (void)stream;
+}
+
+const struct engine epoll_engine = {
+    .create = epoll_loop_create,
+    .enter = nothing_to_do,
+    .destroy = epoll_loop_destroy,
+    .turn = epoll_turn,
+    .attach = epoll_attach,
+    .detach = closing_detaches,
+    .watch = epoll_watch,
+    .send = epoll_send,
+    .flush = nothing_to_do,
+};

@@ -1,0 +1,106 @@
+/* One thread's event loop over TCP streams. It behaves alike on io_uring and on epoll. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+#include "common/buffer.h"
+
+#define WAIT_FOREVER INT64_C(-1)
+
+enum engine_kind {
+    ENGINE_URING,
+    ENGINE_EPOLL,
+};
+
+enum stream_state {
+    STREAM_CLOSED,
+    STREAM_LISTENING,
+    STREAM_LISTENING_PAUSED, /* out of descriptors */
+    STREAM_CONNECTING,
+    STREAM_OPEN,
+    STREAM_FINISHING, /* sending the last of its backlog */
+    STREAM_LINGERING, /* all sent; waiting for the peer to close */
+};
+
+enum close_cause {
+    CLOSED_IN_ORDER,
+    CLOSED_BY_CONNECT_ERROR,
+    CLOSED_BY_READ_ERROR,
+    CLOSED_BY_WRITE_ERROR,
+};
+
+/* The first member of a program's own connection type. Its fields belong to the loop. */
+struct stream {
+    int fd;
+    uint32_t serial; /* tells this stream's events from those of an earlier owner of fd */
+    enum stream_state state;
+    bool peer_ended;
+    uint8_t lingered_rounds;
+    struct buffer backlog; /* what the socket has not taken yet */
+    struct {
+        bool receiving, polling, has_fixed_slot;
+        uint32_t send_offset, send_length;
+        uint64_t send_batch;
+    } uring;
+};
+
+struct loop;
+
+struct loop_handlers {
+    /* Returns zeroed room for a connection that a listener accepted. */
+    struct stream *(*accepted)(struct loop *);
+    void (*connected)(struct loop *, struct stream *);
+    /* `data` is valid only during the call. */
+    void (*received)(struct loop *, struct stream *, const char *data, size_t length);
+    /* The loop has closed the stream, which may now be freed or connected again. */
+    void (*closed)(struct loop *, struct stream *, enum close_cause);
+};
+
+struct loop_options {
+    enum engine_kind engine;
+    bool read_write;       /* epoll: read and write instead of recv and send */
+    unsigned busy_poll_us; /* io_uring: NAPI polling time, or 0 */
+};
+
+struct loop {
+    void *owner; /* for the handlers; the other fields are private */
+    const struct loop_handlers *handlers;
+    const struct engine *engine;
+    struct stream **streams; /* indexed by descriptor */
+    size_t stream_slots;
+    uint32_t last_serial;
+    int64_t chores_due; /* 0 when no stream waits on the clock */
+};
+
+struct loop_failure {
+    char reason[200];
+};
+
+const char *engine_name(enum engine_kind);
+/* Exits with a usage error if there is no such engine. */
+enum engine_kind engine_named(const char *name);
+
+/* Creates all of the loops, or none and says why. */
+bool loops_create(struct loop **loops, int count, const struct loop_options *,
+                  struct loop_failure *);
+/* Falls back from io_uring to epoll with a notice, and updates options->engine. */
+void loops_create_with_fallback(struct loop **loops, int count, struct loop_options *);
+
+/* Binds the loop to the calling thread, which must make every later call. */
+void loop_enter(struct loop *, const struct loop_handlers *, void *owner);
+/* Waits for one batch of events and handles it. */
+void loop_turn(struct loop *, int64_t timeout_ns);
+void loop_destroy(struct loop *);
+
+/* These return false if they fail at once, and leave the stream closed. */
+bool stream_listen(struct loop *, struct stream *, int listening_fd);
+bool stream_connect(struct loop *, struct stream *, const struct sockaddr *, socklen_t);
+
+/* Takes all of `data`. Input pauses while any of it waits, and an error comes as `closed`. */
+void stream_send(struct loop *, struct stream *, const char *data, size_t length);
+/* Ignores further input, sends what is left, and then closes and calls `closed`. */
+void stream_finish(struct loop *, struct stream *);
+/* Closes at once, without calling `closed`. Does nothing to a closed stream. */
+void stream_close(struct loop *, struct stream *);

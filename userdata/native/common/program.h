@@ -1,0 +1,37 @@
+/* What both programs need from the process and the machine. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PROGRAM_VERSION "0.1.0"
+#define EXIT_USAGE 2
+
+#define NS_PER_US INT64_C(1000)
+#define NS_PER_MS INT64_C(1000000)
+#define NS_PER_SECOND INT64_C(1000000000)
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+struct cpu_list {
+    int *ids; /* ascending, perhaps with gaps */
+    int count;
+};
+
+struct cpu_list allowed_cpus(void);
+void pin_this_thread(int cpu);
+
+/* Lifts the soft limits on descriptors and locked memory to the hard ones. */
+void raise_limits(void);
+uint64_t descriptor_limit(void);
+
+int64_t monotonic_ns(void);
+int64_t thread_cpu_ns(void);
+
+/* These end the program when memory runs out. */
+void *allocate_zeroed(size_t count, size_t size);
+void *reallocate(void *memory, size_t count, size_t size);
+
+/* Explains the ':' or '?' that getopt_long returned for `argument`, and exits. */
+_Noreturn void refuse_option(int result, const char *argument);

@@ -1,0 +1,112 @@
+#include "tserve/options.h"
+
+#include <err.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/program.h"
+
+#define MAX_THREADS 4096
+#define MAX_BUSY_POLL_US 10000 /* the kernel would cut a longer time short without saying so */
+
+static const char usage[] =
+    "Usage: tserve [options]\n"
+    "Serves /json and /plaintext over HTTP/1.1.\n"
+    "\n"
+    "  --port N          port to listen on; 0 picks a free one (8080)\n"
+    "  --bind ADDR       IPv4 or IPv6 address to listen on (0.0.0.0)\n"
+    "  --workers N       pinned worker threads (one for each allowed CPU)\n"
+    "  --engine NAME     uring or epoll (uring)\n"
+    "  --no-steering     spread connections by hash, not by the CPU that receives them\n"
+    "  --read-write      epoll: call read and write instead of recv and send\n"
+    "  --idle-threads N  also start N threads that only sleep\n"
+    "  --busy-poll USEC  uring: poll the network device for this long before sleeping\n"
+    "  --probe           do not listen; exit 0 if these options work here exactly as given\n"
+    "  --version         print the version\n";
+
+static const struct option long_options[] = {
+    {"port", required_argument, NULL, 'p'},
+    {"bind", required_argument, NULL, 'b'},
+    {"workers", required_argument, NULL, 'w'},
+    {"engine", required_argument, NULL, 'e'},
+    {"no-steering", no_argument, NULL, 'S'},
+    {"read-write", no_argument, NULL, 'r'},
+    {"idle-threads", required_argument, NULL, 'i'},
+    {"busy-poll", required_argument, NULL, 'B'},
+    {"probe", no_argument, NULL, 'P'},
+    {"version", no_argument, NULL, 'v'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+static int whole_number(const char *option, const char *text, int least, int most) {
+    char *end;
+    long value = strtol(text, &end, 10);
+    if (end == text || *end || value < least || value > most)
+        errx(EXIT_USAGE, "%s must be from %d to %d, not '%s'", option, least, most, text);
+    return value;
+}
+
+static void refuse_conflicts(const struct options *options) {
+    int status = options->probe ? EXIT_FAILURE : EXIT_USAGE;
+    if (options->loop.read_write && options->loop.engine != ENGINE_EPOLL)
+        errx(status, "--read-write needs --engine epoll");
+    if (options->loop.busy_poll_us && options->loop.engine != ENGINE_URING)
+        errx(status, "--busy-poll needs --engine uring; epoll follows net.core.busy_poll");
+}
+
+struct options parse_options(int argc, char **argv) {
+    struct options options = {.bind = "0.0.0.0", .port = 8080, .steering = true};
+    bool engine_given = false;
+    for (;;) {
+        const char *argument = argv[optind];
+        int option = getopt_long(argc, argv, "-:h", long_options, NULL);
+        if (option == -1)
+            break;
+        switch (option) {
+        case 'p':
+            options.port = whole_number("--port", optarg, 0, 65535);
+            break;
+        case 'b':
+            options.bind = optarg;
+            break;
+        case 'w':
+            options.workers = whole_number("--workers", optarg, 1, MAX_THREADS);
+            break;
+        case 'e':
+            options.loop.engine = engine_named(optarg);
+            engine_given = true;
+            break;
+        case 'S':
+            options.steering = false;
+            break;
+        case 'r':
+            options.loop.read_write = true;
+            break;
+        case 'i':
+            options.idle_threads = whole_number("--idle-threads", optarg, 0, MAX_THREADS);
+            break;
+        case 'B':
+            options.loop.busy_poll_us = whole_number("--busy-poll", optarg, 0, MAX_BUSY_POLL_US);
+            break;
+        case 'P':
+            options.probe = true;
+            break;
+        case 'v':
+            puts("tserve " PROGRAM_VERSION);
+            exit(EXIT_SUCCESS);
+        case 'h':
+            fputs(usage, stdout);
+            exit(EXIT_SUCCESS);
+        default:
+            refuse_option(option, argument);
+        }
+    }
+    if (optind < argc)
+        refuse_option('?', argv[optind]);
+    if (!engine_given)
+        options.loop.engine = options.loop.read_write ? ENGINE_EPOLL : ENGINE_URING;
+    refuse_conflicts(&options);
+    return options;
+}

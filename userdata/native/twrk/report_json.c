@@ -1,0 +1,46 @@
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/json.h"
+#include "common/program.h"
+#include "twrk/report.h"
+
+static void print_string(const char *text) {
+    char *quoted = allocate_zeroed(JSON_STRING_ROOM(strlen(text)), 1);
+    fwrite(quoted, 1, json_write_string(quoted, text) - quoted, stdout);
+    free(quoted);
+}
+
+static void print_latency(const struct histogram *latency) {
+    printf("{\"mean\":%.2f,\"stdev\":%.2f", histogram_mean(latency), histogram_stdev(latency));
+    printf(",\"min\":%" PRIu64 ",\"max\":%" PRIu64, latency->min, latency->max);
+    printf(",\"p50\":%" PRIu64, histogram_percentile(latency, 50));
+    printf(",\"p90\":%" PRIu64, histogram_percentile(latency, 90));
+    printf(",\"p99\":%" PRIu64, histogram_percentile(latency, 99));
+    printf(",\"p99_99\":%" PRIu64 "}", histogram_percentile(latency, 99.99));
+}
+
+static void print_errors(const struct errors *errors) {
+    printf("{\"connect\":%" PRIu64 ",\"read\":%" PRIu64 ",\"write\":%" PRIu64
+           ",\"timeout\":%" PRIu64 ",\"status\":%" PRIu64 "}",
+           errors->connect, errors->read, errors->write, errors->timeout, errors->status);
+}
+
+void print_json_report(const struct options *options, const struct results *results) {
+    double seconds = (double)options->duration_ns / NS_PER_SECOND;
+    printf("{\"version\":\"" PROGRAM_VERSION "\",\"url\":");
+    print_string(options->url);
+    printf(",\"engine\":\"%s\"", engine_name(options->loop.engine));
+    printf(",\"threads\":%d,\"connections\":%d", options->threads, options->connections);
+    printf(",\"duration_seconds\":%.6f", seconds);
+    printf(",\"requests\":%" PRIu64 ",\"bytes\":%" PRIu64, results->requests, results->bytes);
+    printf(",\"requests_per_second\":%.2f", results->requests / seconds);
+    printf(",\"bytes_per_second\":%.2f", results->bytes / seconds);
+    printf(",\"latency_us\":");
+    print_latency(&results->latency_us);
+    printf(",\"errors\":");
+    print_errors(&results->errors);
+    printf(",\"cpu_seconds\":%.6f}\n", (double)results->cpu_ns / NS_PER_SECOND);
+}
