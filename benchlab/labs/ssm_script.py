@@ -1,0 +1,147 @@
+"""The shell script that carries one command through SSM, and the reply that it prints.
+
+Everything of the caller's is gzipped, then base64 or in the bucket, so neither the shell nor
+SSM's `{{ }}` substitution sees it. The script's own status is never the command's, since the
+SSM agent takes 194 as a request to reboot. The reply is one line, then the output if it fits:
+
+    benchlab STATUS STDOUT_BYTES SHA256 inline|bucket
+    base64 of gzip of stdout followed by stderr
+"""
+
+import base64
+import gzip
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+# Sizes after gzip. As base64 they fit SSM's 64 KB document and its 24,000 characters of output.
+INLINE_INPUT_BYTES = 16_000
+INLINE_OUTPUT_BYTES = 17_000
+
+ALREADY_STARTED = 71
+TRANSFER_FAILED = 72
+
+HEADER = re.compile(r"^benchlab (\d+) (\d+) ([0-9a-f]{64}) (inline|bucket)$", re.MULTILINE)
+
+SCRIPT = """\
+#!/bin/sh
+set -eu
+export HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+umask 022
+cd /
+
+# The SSM agent starts a script again after a reboot, so this mark is on disk.
+marks=${{TMPDIR:-/var/tmp}}/benchlab-started
+mkdir -p "$marks"
+mkdir "$marks/{token}" || {{ [ ! -d "$marks/{token}" ] || exit {already_started}; exit 1; }}
+
+# Open files with no names leave nothing behind when SSM kills the script.
+work=$(mktemp -d)
+exec 3>"$work/packed" 4>"$work/stdin" 5>"$work/stdout" 6>"$work/stderr"
+rm -r "$work"
+packed=/dev/fd/3 stdin=/dev/fd/4 stdout=/dev/fd/5 stderr=/dev/fd/6
+
+transfer() {{
+    curl --silent --show-error --fail --globoff --connect-timeout 10 \\
+        --retry 2 --retry-delay 1 --retry-all-errors "$@" || exit {transfer_failed}
+}}
+
+{fetch_argv}
+words=$(gzip -d <$packed)
+eval "set -- $words"
+{fetch_stdin}
+gzip -d <$packed >$stdin
+
+status=0
+(exec "$@" <$stdin >>$stdout 2>>$stderr 3>&- 4>&- 5>&- 6>&-) || status=$?
+
+size=$(wc -c <$stdout)
+head -c "$size" $stdout | cat - $stderr | gzip >$packed
+header="benchlab $status $size $(sha256sum <$packed | cut -c 1-64)"
+if [ "$(wc -c <$packed)" -le {inline_bytes} ]; then
+    echo "$header inline"
+    base64 <$packed
+else
+    transfer --upload-file $packed {output_url}
+    echo "$header bucket"
+fi
+"""
+
+
+class DamagedReply(Exception):
+    """The reply was cut or changed on its way."""
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    stdout: bytes
+    stderr: bytes
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    stdout_bytes: int
+    sha256: str
+    inline: bytes | None
+    """The packed output, or None if it is in the bucket."""
+
+    def unpack(self, packed: bytes) -> Result:
+        if hashlib.sha256(packed).hexdigest() != self.sha256:
+            raise DamagedReply
+        try:
+            output = gzip.decompress(packed)
+        except (OSError, EOFError):
+            raise DamagedReply from None
+        if len(output) < self.stdout_bytes:
+            raise DamagedReply
+        return Result(self.status, output[: self.stdout_bytes], output[self.stdout_bytes :])
+
+
+def pack(content: bytes) -> bytes:
+    return gzip.compress(content, compresslevel=6)
+
+
+def pack_argv(argv: Sequence[str]) -> bytes:
+    if any("\0" in word for word in argv):
+        raise ValueError("embedded null byte")
+    return pack(os.fsencode(shlex.join(argv)))
+
+
+def fetch_inline(packed: bytes) -> str:
+    return f"base64 -d >$packed <<'END_OF_INPUT'\n{base64.encodebytes(packed).decode()}END_OF_INPUT"
+
+
+def fetch_url(url: str) -> str:
+    return f"transfer --output $packed {shlex.quote(url)}"
+
+
+def render(
+    token: str, fetch_argv: str, fetch_stdin: str, output_url: str, inline_bytes: int
+) -> str:
+    """A host runs the command of one `token` at most once, however often it gets the script."""
+    return SCRIPT.format(
+        token=token,
+        fetch_argv=fetch_argv,
+        fetch_stdin=fetch_stdin,
+        output_url=shlex.quote(output_url),
+        inline_bytes=inline_bytes,
+        already_started=ALREADY_STARTED,
+        transfer_failed=TRANSFER_FAILED,
+    )
+
+
+def parse_reply(printed: str) -> Reply:
+    header = HEADER.search(printed)
+    if not header:
+        raise DamagedReply
+    status, stdout_bytes, sha256, place = header.groups()
+    try:
+        inline = base64.b64decode(printed[header.end() :]) if place == "inline" else None
+    except ValueError:
+        raise DamagedReply from None
+    return Reply(int(status), int(stdout_bytes), sha256, inline)

@@ -1,0 +1,144 @@
+import os
+import re
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from benchlab.errors import BenchlabError, HostUnreachable
+from benchlab.labs.aws import ONLINE_SECONDS
+from tests.fake_aws.account import LOST_REPLY, THROTTLED
+from tests.fake_aws.refusals import refused
+from tests.fake_aws.shapes import Refusal
+
+pytest_plugins = ["tests.fake_aws.fixtures"]
+
+MANUAL = Path(__file__).parents[3] / "docs/aws-lab.md"
+
+
+def test_the_lab_is_what_the_stack_says(account, open_fake_lab):
+    account.cloudformation.name = "mine"
+    with open_fake_lab(name="mine") as lab:
+        assert (lab.kind, lab.description) == ("aws", "stack mine in us-east-2")
+        assert lab.server_address == "10.0.0.10"
+        for host, instance in [(lab.server, account.server), (lab.client, account.client)]:
+            assert instance.id in host.name
+            assert host.run(["printenv", "TMPDIR"], timeout=30).stdout == f"{instance.temporary}\n"
+
+
+@pytest.mark.parametrize(
+    ("asked", "cause"),
+    [
+        ({"name": "other"}, "no stack named other in us-east-2"),
+        ({"region": "eu-west-1"}, "no stack named benchlab in eu-west-1"),
+    ],
+)
+def test_no_stack(open_fake_lab, asked, cause):
+    with refused(cause, "npx cdk deploy.*--region"), open_fake_lab(**asked):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("status", "cause", "remedy"),
+    [
+        ("REVIEW_IN_PROGRESS", "not started", "cdk deploy"),
+        ("CREATE_IN_PROGRESS", "still being deployed", "when the deploy has ended"),
+        ("UPDATE_IN_PROGRESS", "still being deployed", "when the deploy has ended"),
+        ("DELETE_IN_PROGRESS", "being deleted", "cdk deploy"),
+        ("CREATE_FAILED", "has failed .*: server failed at build", "cdk destroy"),
+        ("ROLLBACK_IN_PROGRESS", "has failed", "cdk destroy"),
+        ("ROLLBACK_COMPLETE", "has failed", "cdk destroy"),
+        ("UPDATE_ROLLBACK_FAILED", "has failed", "cdk destroy"),
+        ("DELETE_FAILED", "has failed", "cdk destroy"),
+    ],
+)
+def test_a_stack_that_is_not_ready(account, open_fake_lab, status, cause, remedy):
+    stack = account.cloudformation
+    stack.status, stack.reason, stack.outputs = status, "server failed\nat build", {}
+    with refused(cause, remedy), open_fake_lab():
+        pass
+
+
+def test_an_update_that_rolled_back_leaves_a_lab(account, open_fake_lab):
+    account.cloudformation.status = "UPDATE_ROLLBACK_COMPLETE"
+    with open_fake_lab() as lab:
+        assert lab.server.run(["true"], timeout=30).status == 0
+
+
+def test_a_stack_that_is_not_a_lab(account, open_fake_lab):
+    del account.cloudformation.outputs["Bucket"]
+    with refused("has no output Bucket", "-c name="), open_fake_lab():
+        pass
+
+
+def test_it_waits_for_both_hosts(account, open_fake_lab, clock):
+    account.fail("DescribeInstanceInformation", THROTTLED, times=2)
+    account.server.registered_at = 10
+    account.client.agent_down_until = 20
+    with open_fake_lab():
+        assert 20 <= clock.now() < 22
+
+
+def test_it_does_not_wait_for_ever(account, open_fake_lab, clock):
+    account.client.agent_down_until = float("inf")
+    cause = f"client {account.client.id} is not online"
+    with refused(cause, "SSM agent", HostUnreachable), open_fake_lab():
+        pass
+    assert clock.now() == pytest.approx(ONLINE_SECONDS)
+
+
+def test_no_right_to_ask_ssm(account, open_fake_lab, clock):
+    account.fail("DescribeInstanceInformation", Refusal("AccessDeniedException", "not allowed"))
+    with refused("denied DescribeInstanceInformation", "permission"), open_fake_lab():
+        pass
+    assert clock.now() == 0
+
+
+def test_ctrl_c_cancels_what_abandoned_threads_began(account, open_fake_lab, tmp_path):
+    errors = []
+
+    def work(host, started):
+        try:
+            host.put(str(started), b"nobody reads this pipe")
+        except BenchlabError as error:
+            errors.append(error)
+
+    def interrupted():
+        with open_fake_lab() as lab:
+            for host in (lab.server, lab.client):
+                threads.append(threading.Thread(target=work, args=[host, pipe], daemon=True))
+                threads[-1].start()
+            give_up = time.monotonic() + 20
+            while not all(one.commands for one in instances) and time.monotonic() < give_up:
+                time.sleep(0.01)
+            assert len(account.s3.objects) == 2
+            raise KeyboardInterrupt
+
+    threads, instances, pipe = [], [account.server, account.client], tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    assert account.s3.objects == {}
+    for thread in threads:
+        thread.join(20)
+    assert len(errors) == 2
+    assert [one.commands[0].status for one in instances] == ["Cancelled", "Cancelled"]
+
+
+def test_a_closed_lab_sends_nothing(account, open_fake_lab):
+    with open_fake_lab() as lab:
+        pass
+    with refused("closed"):
+        lab.server.run(["true"], timeout=30)
+    assert account.server.commands == []
+
+
+def test_the_manual_lists_exactly_the_calls_that_are_made(account, open_fake_lab, tmp_path):
+    with open_fake_lab() as lab:
+        account.fail("SendCommand", LOST_REPLY)
+        lab.server.put(str(tmp_path / "file"), b"content")
+        with pytest.raises(HostUnreachable):
+            lab.server.run(["sleep", "60"], timeout=0.1)
+    listed = re.findall(r"`((?:cloudformation|ssm|s3):\w+)`", MANUAL.read_text())
+    assert set(listed) == set(account.calls)
