@@ -3,12 +3,14 @@
 import gzip
 import hashlib
 import io
+import json
 import tarfile
 from dataclasses import dataclass
 
+from benchlab.catalog import host_catalog
 from benchlab.paths import USERDATA
 
-SOURCE_SUFFIXES = {".c", ".h", ".py", ".sh", ".toml"}
+SOURCE_SUFFIXES = {".c", ".h", ".py"}
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,9 @@ def build_bundle() -> Bundle:
 
 
 def _files() -> dict[str, bytes]:
-    return {
+    sources = {
         path.relative_to(USERDATA).as_posix(): path.read_bytes()
         for path in USERDATA.rglob("*")
         if path.is_file() and (path.suffix in SOURCE_SUFFIXES or path.name == "Makefile")
     }
+    return {**sources, "catalog.json": json.dumps(host_catalog(), indent=1).encode()}

@@ -22,7 +22,7 @@ class Host(Protocol):
         """What messages call this host."""
 
     def run(self, argv: Sequence[str], *, timeout: float, stdin: str = "") -> Completed:
-        """Returns the whole output, whatever the status; raises HostUnreachable if there is none."""
+        """Returns the whole output, whatever the status, or raises HostUnreachable."""
 
     def put(self, path: str, content: bytes) -> None:
         """Writes a file whose folder exists."""
@@ -46,5 +46,8 @@ class Lab:
     """Both hosts use one kernel, so nothing host-wide may change and CPU is counted together."""
     borrowed: bool = False
     """The machines are the user's own, so ask before changing them."""
+    warmup_seconds: float = 1
+    trial_seconds: float = 5
+    reply_timeout_seconds: float = 2
     caveat: str = ""
     """One line on what this lab's rates are worth."""

@@ -1,0 +1,69 @@
+"""The one stored configuration that a host converges on, which a run covers while it lasts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from agent import store
+from agent.converge import FAILED, Outcome, converge
+from agent.daemons import Daemon
+from agent.errors import AgentError
+from agent.machine import Machine
+from agent.server import Server
+
+UNTOUCHED: Mapping[str, Any] = {"name": "stock", "tunings": {}, "server": None}
+
+
+def catalog(machine: Machine) -> dict[str, Any]:
+    """The sets and steps, which the bundle carries as JSON since Python 3.9 reads no TOML."""
+    return store.load(machine.home / "src/catalog.json")
+
+
+def in_force(machine: Machine) -> Mapping[str, Any]:
+    return store.load(_cover(machine)) or store.load(_resting(machine)) or UNTOUCHED
+
+
+def is_covered(machine: Machine) -> bool:
+    return _cover(machine).exists()
+
+
+def keep(machine: Machine, configuration: Mapping[str, Any]) -> None:
+    store.save(_resting(machine), configuration)
+    uncover(machine)
+
+
+def cover(machine: Machine, configuration: Mapping[str, Any]) -> None:
+    store.save(_cover(machine), configuration)
+
+
+def uncover(machine: Machine) -> None:
+    _cover(machine).unlink(missing_ok=True)
+
+
+def apply_tunings(machine: Machine) -> list[Outcome]:
+    """Stops the server too: audit and congestion control reach only a process started later."""
+    Daemon(machine, "server").stop()
+    return converge(machine, in_force(machine)["tunings"])
+
+
+def apply(machine: Machine) -> list[Outcome]:
+    outcomes = apply_tunings(machine)
+    if server := in_force(machine)["server"]:
+        outcomes += Server(machine, server["recipe"]).start(server["options"])
+    return outcomes
+
+
+def raise_failures(outcomes: list[Outcome]) -> None:
+    failures = [f"{each.name}: {each.detail}" for each in outcomes if each.status == FAILED]
+    if failures:
+        raise AgentError("; ".join(failures))
+
+
+def _resting(machine: Machine) -> Path:
+    return machine.state / "configuration.json"
+
+
+def _cover(machine: Machine) -> Path:
+    return machine.state / "run-configuration.json"

@@ -1,0 +1,128 @@
+"""Brings a host to a set of tunings, and every other tuning back to what it was."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from agent import store
+from agent.errors import AgentError, Unsupported
+from agent.machine import Machine
+from agent.tunings import find_tuning
+from agent.tunings.base import Tuning
+
+APPLIED = "applied"
+ALREADY = "already"
+RESTORED = "restored"
+WOULD_CHANGE = "would-change"
+NEEDS_REBOOT = "needs-reboot"
+UNSUPPORTED = "unsupported"
+FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    status: str
+    detail: str
+
+
+class Originals:
+    """What each tuning was before its first write. A reboot voids all but the persistent ones."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._path = machine.state / "originals.json"
+        self._boot_id = machine.boot_id
+        saved = store.load(self._path)
+        self.states: dict[str, Any] = {
+            name: state
+            for name, state in saved.get("states", {}).items()
+            if saved["boot_id"] == self._boot_id or find_tuning(machine, name).persistent
+        }
+
+    def keep(self, name: str, state: Any) -> None:
+        if name not in self.states:
+            self.states[name] = state
+            self._save()
+
+    def forget(self, name: str) -> None:
+        del self.states[name]
+        self._save()
+
+    def _save(self) -> None:
+        store.save(self._path, {"boot_id": self._boot_id, "states": self.states})
+
+
+def converge(
+    machine: Machine, wanted: Mapping[str, Any], *, preview: bool = False
+) -> list[Outcome]:
+    """One tuning's failure does not stop the others. With `preview` nothing is written."""
+    originals = Originals(machine)
+    to_set = _in_order(machine, wanted)
+    to_restore = [each for each in _in_order(machine, originals.states) if each.name not in wanted]
+    outcomes = []
+    for tuning in [*reversed(to_restore), *to_set]:
+        try:
+            tuning.check_allowed()
+            if tuning.name in wanted:
+                status, detail = _set(tuning, wanted[tuning.name], originals, preview)
+            else:
+                status, detail = _restore(tuning, originals, preview)
+        except (AgentError, OSError) as error:
+            # What was changed once can be changed back, so a refused restore is a failure.
+            excused = isinstance(error, Unsupported) and tuning.name in wanted
+            status, detail = UNSUPPORTED if excused else FAILED, str(error)
+        outcomes.append(Outcome(tuning.name, status, detail))
+    return outcomes
+
+
+def drifted(machine: Machine, wanted: Mapping[str, Any], before: list[Outcome]) -> list[str]:
+    """The tunings that were in force and no longer are."""
+    held = {each.name: wanted[each.name] for each in before if each.status in (APPLIED, ALREADY)}
+    now = converge(machine, held, preview=True)
+    return [each.name for each in now if each.name in held and each.status != ALREADY]
+
+
+def _in_order(machine: Machine, names: Mapping[str, Any]) -> list[Tuning]:
+    tunings = [find_tuning(machine, name) for name in names]
+    return sorted(tunings, key=lambda tuning: (tuning.order, tuning.name))
+
+
+def _set(tuning: Tuning, value: Any, originals: Originals, preview: bool) -> tuple[str, str]:
+    target, before = tuning.target(value), tuning.read()
+    if tuning.matches(before, target):
+        return NEEDS_REBOOT if tuning.awaits_reboot(before) else ALREADY, tuning.show(before)
+    if tuning.name not in originals.states:
+        tuning.check_restorable(before)
+    if preview:
+        return WOULD_CHANGE, f"{tuning.show(before)} -> {tuning.show(target)}"
+    originals.keep(tuning.name, before)
+    try:
+        tuning.write(target)
+        after = tuning.read()
+        if not tuning.matches(after, target):
+            raise tuning.not_taken(after, target)
+    except AgentError:
+        # Half a tuning, or an earlier value of it, would be measured under the wrong name.
+        _restore(tuning, originals, preview=False)
+        raise
+    status = NEEDS_REBOOT if tuning.awaits_reboot(after) else APPLIED
+    return status, f"{tuning.show(before)} -> {tuning.show(after)}"
+
+
+def _restore(tuning: Tuning, originals: Originals, preview: bool) -> tuple[str, str]:
+    original = originals.states[tuning.name]
+    detail = tuning.show(original)
+    if not tuning.is_restored(original):
+        detail = f"{tuning.show(tuning.read())} -> {detail}"
+        if preview:
+            return WOULD_CHANGE, detail
+        tuning.restore(original)
+        if not tuning.is_restored(original):
+            raise tuning.not_taken(tuning.read(), original)
+    if tuning.awaits_reboot(original):
+        return NEEDS_REBOOT, detail
+    if not preview:
+        originals.forget(tuning.name)
+    return RESTORED, detail

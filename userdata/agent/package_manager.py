@@ -1,0 +1,61 @@
+"""apt and dnf, with the retries that a first boot needs."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from collections.abc import Sequence
+
+from agent.errors import AgentError
+from agent.machine import Machine
+
+INSTALL_SECONDS = 900
+# On a first boot, the SSM agent's own update or apt's timers may hold the lock for a while.
+PAUSES = (2, 5, 10, 20, 30, 60)
+# Installing auditctl must not turn auditing on: that would change the untouched host.
+AUDIT_UNITS = ("auditd.service", "audit-rules.service")
+
+
+class PackageManager:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.name = next((name for name in ("dnf", "apt-get") if machine.has(name)), None)
+        self._refreshed = False
+
+    def command_for_user(self, packages: Sequence[str]) -> str:
+        install = f"sudo {self.name} install -y {shlex.join(packages)}"
+        return f"sudo apt-get update && {install}" if self.name == "apt-get" else install
+
+    def install(self, packages: Sequence[str], pauses: Sequence[float] = PAUSES) -> None:
+        deadline = time.monotonic() + INSTALL_SECONDS
+        for pause in [*pauses, None]:
+            try:
+                self._install_once(packages)
+                return
+            except AgentError as error:
+                if pause is None or time.monotonic() > deadline:
+                    raise AgentError(f"could not install {' '.join(packages)}: {error}") from None
+                time.sleep(pause)
+
+    def _install_once(self, packages: Sequence[str]) -> None:
+        if self.name == "dnf":
+            self._run("dnf", "install", "-y", "--setopt=install_weak_deps=False", *packages)
+            return
+        apt = ("apt-get", "-q", "-y", "-o", "DPkg::Lock::Timeout=120")
+        # One broken source fails the update, though the others may have all that is needed.
+        if not self._refreshed:
+            update = self.machine.attempt(*apt, "update", "--error-on=any", timeout=INSTALL_SECONDS)
+            self._refreshed = update.returncode == 0
+        quiet_audit = "auditd" in packages and self.machine.path("/run/systemd/system").is_dir()
+        if quiet_audit:
+            self._run("systemctl", "mask", "--runtime", *AUDIT_UNITS)
+        try:
+            self._run(*apt, "install", "--no-install-recommends", *packages)
+        finally:
+            if quiet_audit:
+                self._run("systemctl", "unmask", "--runtime", *AUDIT_UNITS)
+                for unit in AUDIT_UNITS:
+                    self.machine.attempt("systemctl", "disable", unit)
+
+    def _run(self, *argv: str) -> None:
+        self.machine.run(*argv, timeout=INSTALL_SECONDS)

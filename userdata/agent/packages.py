@@ -1,0 +1,93 @@
+"""The packages that a host needs, under each distribution's names."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from agent.errors import AgentError
+from agent.machine import Machine
+from agent.package_manager import PackageManager
+
+
+class Need(NamedTuple):
+    proof: str
+    """A command, or an absolute path, that is there once the package is."""
+    apt: str
+    dnf: str
+
+
+TO_BUILD = (
+    Need("gcc", "gcc", "gcc"),
+    Need("make", "make", "make"),
+    Need("/usr/include/stdio.h", "libc6-dev", "glibc-devel"),
+    Need("/usr/include/liburing.h", "liburing-dev", "liburing-devel"),
+    Need("ip", "iproute2", "iproute"),
+)
+TO_TUNE = (
+    Need("ethtool", "ethtool", "ethtool"),
+    Need("tc", "iproute2", "iproute-tc"),
+    Need("nft", "nftables", "nftables"),
+)
+TO_TUNE_HOST_WIDE = (Need("auditctl", "auditd", "audit"),)
+
+
+def by_hand_tools(machine: Machine) -> list[Need]:
+    series = ".".join(machine.read("/proc/sys/kernel/osrelease").split(".")[:2])
+    # Amazon Linux has one perf for each kernel series, and they conflict.
+    perf = Need("perf", "linux-perf", "perf" if series == "6.1" else f"perf{series}")
+    same_name = ("bpftrace", "htop", "iperf3", "sockperf", "stress-ng")
+    return [
+        perf,
+        Need("mpstat", "sysstat", "sysstat"),
+        Need("ping", "iputils-ping", "iputils"),
+        *(Need(name, name, name) for name in same_name),
+    ]
+
+
+def absent(machine: Machine, needs: Sequence[Need]) -> list[Need]:
+    def is_there(proof: str) -> bool:
+        return machine.path(proof).exists() if proof.startswith("/") else machine.has(proof)
+
+    return [need for need in needs if not is_there(need.proof)]
+
+
+def require(machine: Machine, needs: Sequence[Need], wishes: Sequence[Need] = ()) -> list[str]:
+    """Installs both kinds. Without the right to, a missing wish is only a notice."""
+    manager = PackageManager(machine)
+    missing = absent(machine, [*needs, *wishes])
+    if not missing:
+        return []
+    if manager.name and os.geteuid() == 0:
+        manager.install(_names(manager, missing))
+        if still := absent(machine, missing):
+            raise AgentError(f"{still[0].proof} is missing, though {manager.name} reported success")
+        return []
+    names = _names(manager, missing)
+    remedy = f"Run: {manager.command_for_user(names)}" if manager.name else "Install them."
+    if absent(machine, needs):
+        raise AgentError(f"Missing system packages: {', '.join(names)}. {remedy}")
+    return [f"Some tunings need {', '.join(names)}. {remedy}"]
+
+
+def require_all(machine: Machine) -> None:
+    require(machine, [*TO_BUILD, *TO_TUNE, *TO_TUNE_HOST_WIDE])
+
+
+def install_tools(machine: Machine) -> list[str]:
+    """Installs the tools for working by hand, and returns those that could not be had."""
+    manager, tools = PackageManager(machine), by_hand_tools(machine)
+    if missing := absent(machine, tools):
+        with contextlib.suppress(AgentError):
+            manager.install(_names(manager, missing), pauses=())
+    # One unknown name fails the whole transaction.
+    for tool in absent(machine, tools):
+        with contextlib.suppress(AgentError):
+            manager.install(_names(manager, [tool]), pauses=(2,))
+    return [tool.proof for tool in absent(machine, tools)]
+
+
+def _names(manager: PackageManager, needs: Sequence[Need]) -> list[str]:
+    return list(dict.fromkeys(need.dnf if manager.name == "dnf" else need.apt for need in needs))

@@ -1,0 +1,46 @@
+from __future__ import annotations
+
+import re
+
+from agent.errors import AgentError, Unsupported
+from agent.tunings.base import Switch
+
+LOCKED = 2
+
+
+class AuditSwitch(Switch):
+    def level(self) -> int:
+        found = re.search(r"^enabled (\d)", self.machine.run("auditctl", "-s"), re.M)
+        if found is None:
+            raise AgentError("auditctl -s did not say whether auditing is enabled")
+        return int(found[1])
+
+    def change(self, *arguments: str) -> None:
+        if self.level() == LOCKED:
+            raise Unsupported("the audit rules are locked until the next boot")
+        self.machine.run("auditctl", *arguments)
+
+
+class Audit(AuditSwitch):
+    """Whether the kernel's auditing is enabled (auditctl -e)."""
+
+    name = "audit"
+
+    def read(self) -> bool:
+        return self.level() > 0
+
+    def write(self, state: bool) -> None:
+        self.change("-e", str(int(state)))
+
+
+class AuditSkipsTasks(AuditSwitch):
+    """The never,task audit rule: processes started later pay nothing for system call auditing."""
+
+    name = "audit-skips-tasks"
+
+    def read(self) -> bool:
+        return "-a never,task" in map(str.strip, self.machine.run("auditctl", "-l").splitlines())
+
+    def write(self, state: bool) -> None:
+        # The first matching rule decides, so this one goes in front.
+        self.change("-A" if state else "-d", "never,task")

@@ -1,0 +1,84 @@
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+from agent.errors import AgentError, Unsupported
+from agent.machine import Machine
+from agent.nic import Nic
+
+
+class Tuning(ABC):
+    """One setting of a host. A subclass's docstring is its entry in `benchlab list tunings`.
+
+    A state is any JSON value that holds all that is needed to put the setting back.
+    """
+
+    name: str
+    order = 50
+    """Lower is set earlier and restored later."""
+    host_wide = True
+    """Reaches beyond the network namespace."""
+    persistent = False
+    """Outlasts a reboot."""
+
+    def __init__(self, machine: Machine, name: str) -> None:
+        self.machine = machine
+        self.name = name
+
+    @cached_property
+    def nic(self) -> Nic:
+        return Nic(self.machine)
+
+    @abstractmethod
+    def read(self) -> Any: ...
+
+    @abstractmethod
+    def target(self, value: Any) -> Any:
+        """The state that a configuration's value asks for on this host."""
+
+    @abstractmethod
+    def write(self, state: Any) -> None: ...
+
+    def check_allowed(self) -> None:
+        if self.host_wide and not self.machine.host_wide:
+            raise Unsupported("host-wide, and this lab shares its machine")
+
+    def check_restorable(self, state: Any) -> None:  # noqa: B027
+        """Raises Unsupported for a first state that `restore` could not bring back."""
+
+    def matches(self, state: Any, target: Any) -> bool:
+        return bool(state == target)
+
+    def restore(self, original: Any) -> None:
+        self.write(original)
+
+    def is_restored(self, original: Any) -> bool:
+        return bool(self.read() == original)
+
+    def awaits_reboot(self, state: Any) -> bool:
+        return False
+
+    def show(self, state: Any) -> str:
+        return ("on" if state else "off") if isinstance(state, bool) else str(state)
+
+    def not_taken(self, state: Any, target: Any) -> AgentError:
+        return AgentError(f"set to {self.show(target)}, but reads back {self.show(state)}")
+
+    def bad_value(self, value: Any, wanted: str) -> AgentError:
+        return AgentError(f"{value!r} is not a value of {self.name}; give {wanted}")
+
+
+class Switch(Tuning):
+    def target(self, value: Any) -> Any:
+        if not isinstance(value, bool):
+            raise self.bad_value(value, "true or false")
+        return value
+
+
+class Count(Tuning):
+    def target(self, value: Any) -> Any:
+        if isinstance(value, bool) or not isinstance(value, int) or value < 0:
+            raise self.bad_value(value, "a whole number")
+        return value

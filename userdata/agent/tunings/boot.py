@@ -1,0 +1,87 @@
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any, Union
+
+from agent import store
+from agent.errors import AgentError, Unsupported
+from agent.tunings.base import Tuning
+
+Value = Union[str, bool]
+"""A parameter's text; True if it stands alone, False if it is absent."""
+
+
+class BootParameter(Tuning):
+    """Any kernel parameter, such as boot.mitigations. Takes effect after a reboot."""
+
+    name = "boot.*"
+    persistent = True
+
+    @property
+    def _key(self) -> str:
+        if not re.fullmatch(r"boot\.\w[\w.-]*", self.name):
+            raise AgentError("not a kernel parameter's name; write it as in boot.mitigations")
+        return self.name.partition(".")[2]
+
+    @property
+    def _drop_in(self) -> Path:
+        return self.machine.path(f"/etc/default/grub.d/zz-benchlab-{self._key}.cfg")
+
+    def read(self) -> Value:
+        """What the next boot will get, from the boot loader's own entry."""
+        if self.machine.has("grubby"):
+            entry = re.search(r'^args="(.*)"$', self.machine.run("grubby", "--info=DEFAULT"), re.M)
+        elif self.machine.has("update-grub"):
+            entry = re.search(r"^\s*linux\s(.*)$", self.machine.read("/boot/grub/grub.cfg"), re.M)
+        else:
+            raise Unsupported("neither grubby nor update-grub manages this host's boot loader")
+        if entry is None:
+            raise AgentError("the boot loader has no default kernel entry")
+        return self._value_in(entry[1])
+
+    def target(self, value: Any) -> Value:
+        if value is True:
+            return True
+        if value is False or not re.fullmatch(r"[\w.,:/+@=-]+", str(value)):
+            raise self.bad_value(value, "true, or text with no spaces or quotes")
+        return str(value)
+
+    def write(self, state: Value) -> None:
+        if self.machine.has("grubby"):
+            change = f"--args={self.show(state)}" if state else f"--remove-args={self._key}"
+            self.machine.run("grubby", "--update-kernel=ALL", change)
+        else:
+            # Last on the line, where it overrides the image's own value.
+            variable = "GRUB_CMDLINE_LINUX_DEFAULT"
+            store.write_text(self._drop_in, f'{variable}="${variable} {self.show(state)}"\n')
+            self._update_grub()
+
+    def restore(self, original: Value) -> None:
+        if self.machine.has("grubby"):
+            self.write(original)
+        else:
+            self._drop_in.unlink(missing_ok=True)
+            self._update_grub()
+
+    def is_restored(self, original: Value) -> bool:
+        return not self._drop_in.exists() and super().is_restored(original)
+
+    def awaits_reboot(self, state: Value) -> bool:
+        return self._value_in(self.machine.read("/proc/cmdline")) != state
+
+    def show(self, state: Value) -> str:
+        if state is False:
+            return "absent"
+        return self._key if state is True else f"{self._key}={state}"
+
+    def _update_grub(self) -> None:
+        self.machine.run("update-grub", timeout=300)
+
+    def _value_in(self, command_line: str) -> Value:
+        found: Value = False
+        for word in command_line.split():
+            key, equals, value = word.partition("=")
+            if key == self._key:
+                found = value if equals else True
+        return found

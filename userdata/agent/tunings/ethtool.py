@@ -1,0 +1,76 @@
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from agent.errors import AgentError, Unsupported
+from agent.tunings.base import Count, Switch, Tuning
+
+
+class DriverSetting(Tuning):
+    host_wide = False
+    show_flag = "--show-coalesce"
+    set_flag = "--coalesce"
+
+    def shown(self, pattern: str) -> str:
+        listing = self.machine.run("ethtool", self.show_flag, self.nic.name)
+        found = re.search(pattern, listing, re.M)
+        if found is None:
+            raise Unsupported(f"the driver of {self.nic.name} does not have it")
+        return found[1]
+
+    def write(self, state: Any) -> None:
+        try:
+            self.machine.run("ethtool", self.set_flag, self.nic.name, self.name, self.show(state))
+        except AgentError as error:
+            raise self._refusal(str(error)) from None
+
+    def not_taken(self, state: Any, target: Any) -> AgentError:
+        return self._refusal(str(super().not_taken(state, target)))
+
+    def _refusal(self, reason: str) -> AgentError:
+        # ENA has all of these, so there a refusal is a fault and must not pass as a lack.
+        kind = AgentError if self.nic.driver == "ena" else Unsupported
+        return kind(f"the driver of {self.nic.name} refused: {reason}")
+
+
+class AdaptiveRx(DriverSetting, Switch):
+    """Whether the driver fits its receive interrupt delay to the load."""
+
+    name = "adaptive-rx"
+    order = 40
+
+    def read(self) -> bool:
+        return self.shown(r"^Adaptive RX: (on|off)") == "on"
+
+
+class Delay(DriverSetting, Count):
+    def read(self) -> int:
+        return int(self.shown(rf"^{self.name}:\s+(\d+)"))
+
+    def matches(self, state: int, target: int) -> bool:
+        # A device rounds down to its own resolution.
+        return 0.9 * target <= state <= target
+
+
+class RxDelay(Delay):
+    """Microseconds between receive interrupts while adaptive-rx is off."""
+
+    name = "rx-usecs"
+
+
+class TxDelay(Delay):
+    """Microseconds between transmit interrupts."""
+
+    name = "tx-usecs"
+
+
+class Gro(DriverSetting, Switch):
+    """Generic receive offload. Off helps small requests and slows bulk TCP."""
+
+    name = "gro"
+    show_flag = "--show-features"
+    set_flag = "--features"
+
+    def read(self) -> bool:
+        return self.shown(r"^generic-receive-offload: (on|off)") == "on"

@@ -1,0 +1,73 @@
+from __future__ import annotations
+
+from typing import Any
+
+from agent import cpus
+from agent.errors import Unsupported
+from agent.tunings.base import Switch
+
+
+class Placement(Switch):
+    """The state maps each interrupt or queue to a list of CPUs."""
+
+    def shares(self, value: Any, direction: str) -> list[list[int]]:
+        if not super().target(value):
+            raise self.bad_value(value, "true, or leave it out to keep the host's own placement")
+        return cpus.share_queues(cpus.online_cores(self.machine), self.nic.queues(direction))
+
+    def show(self, state: dict[str, str]) -> str:
+        return " ".join(f"{key}:{listed or 'any'}" for key, listed in state.items())
+
+
+class IrqAffinity(Placement):
+    """Queue i's interrupt on CPU i; with fewer queues than CPUs, on separate cores."""
+
+    name = "irq-affinity"
+
+    def read(self) -> dict[str, str]:
+        # Not the effective affinity, which moves only at the next interrupt.
+        return {
+            str(number): cpus.format_list(cpus.parse_list(self.machine.read(self._file(number))))
+            for number in self.nic.interrupts()
+        }
+
+    def target(self, value: Any) -> dict[str, str]:
+        shares = self.shares(value, "rx")
+        return {
+            str(number): str(shares[queue % len(shares)][0])
+            for number, queue in self.nic.interrupts().items()
+        }
+
+    def write(self, state: dict[str, str]) -> None:
+        for number, listed in state.items():
+            self.machine.write(self._file(int(number)), listed)
+
+    def _file(self, number: int) -> str:
+        return f"/proc/irq/{number}/smp_affinity_list"
+
+
+class Xps(Placement):
+    """CPU i sends on queue i; with fewer queues than CPUs, siblings share one."""
+
+    name = "xps"
+    host_wide = False
+
+    def read(self) -> dict[str, str]:
+        queues = self.nic.queues("tx")
+        if queues < 2:
+            raise Unsupported(f"{self.nic.name} has one transmit queue")
+        return {
+            str(queue): cpus.format_list(cpus.parse_mask(self.machine.read(self._file(queue))))
+            for queue in range(queues)
+        }
+
+    def target(self, value: Any) -> dict[str, str]:
+        shares = self.shares(value, "tx")
+        return {str(queue): cpus.format_list(share) for queue, share in enumerate(shares)}
+
+    def write(self, state: dict[str, str]) -> None:
+        for queue, listed in state.items():
+            self.machine.write(self._file(int(queue)), cpus.format_mask(cpus.parse_list(listed)))
+
+    def _file(self, queue: int) -> str:
+        return f"{self.nic.folder}/queues/tx-{queue}/xps_cpus"

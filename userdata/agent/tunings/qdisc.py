@@ -1,0 +1,71 @@
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from agent.errors import Unsupported
+from agent.tunings.base import Tuning
+
+DEFAULT_FILE = "/proc/sys/net/core/default_qdisc"
+KINDS = ("noqueue", "pfifo_fast", "fq_codel", "fq")
+
+
+class Qdisc(Tuning):
+    """The queueing discipline of every transmit queue. noqueue drops when the ring is full."""
+
+    name = "qdisc"
+    host_wide = False
+
+    def read(self) -> dict[str, Any]:
+        listing = self.machine.run("tc", "qdisc", "show", "dev", self.nic.name)
+        qdiscs = re.findall(r"^qdisc (\S+) (\S+) (root|parent)", listing, re.M)
+        kinds = {kind for kind, _, _ in qdiscs} - {"mq", "ingress", "clsact"}
+        return {
+            "kinds": sorted(kinds) or ["noqueue"],
+            "default": self.machine.read(DEFAULT_FILE) if self._uses_default else None,
+            # What the kernel attached by itself has no handle.
+            "attached": any(handle != "0:" and place == "root" for _, handle, place in qdiscs),
+        }
+
+    def target(self, value: Any) -> dict[str, Any]:
+        if value not in KINDS:
+            raise self.bad_value(value, f"one of {', '.join(KINDS)}")
+        return {"kinds": [value]}
+
+    def matches(self, state: dict[str, Any], target: dict[str, Any]) -> bool:
+        return bool(state["kinds"] == target["kinds"])
+
+    def check_restorable(self, state: dict[str, Any]) -> None:
+        if state["attached"]:
+            raise Unsupported(f"{self.nic.name} has a hand-made qdisc, which could not be put back")
+
+    def write(self, state: dict[str, Any]) -> None:
+        (kind,) = state["kinds"]
+        if self._uses_default:
+            # The only way to get noqueue below mq is as the default.
+            self._rebuild(kind)
+        else:
+            self._tc("replace", "root", kind)
+
+    def restore(self, original: dict[str, Any]) -> None:
+        if self._uses_default:
+            self._rebuild(original["kinds"][0])
+            self.machine.write(DEFAULT_FILE, original["default"])
+        else:
+            self._tc("delete", "root")
+
+    def show(self, state: dict[str, Any]) -> str:
+        return ", ".join(state["kinds"])
+
+    @property
+    def _uses_default(self) -> bool:
+        return self.machine.host_wide and not self.nic.is_virtual
+
+    def _rebuild(self, kind: str) -> None:
+        """Deleting a root qdisc makes the kernel attach the default to each queue afresh."""
+        self.machine.write(DEFAULT_FILE, kind)
+        self._tc("replace", "root", "pfifo_fast")
+        self._tc("delete", "root")
+
+    def _tc(self, action: str, *arguments: str) -> None:
+        self.machine.run("tc", "qdisc", action, "dev", self.nic.name, *arguments)

@@ -1,0 +1,68 @@
+from __future__ import annotations
+
+from typing import Any
+
+from agent.errors import Unsupported
+from agent.tunings.base import Switch
+
+
+class Services(Switch):
+    """Stops units until the next boot. The state is those of them that are active."""
+
+    order = 10
+    patterns: tuple[str, ...]
+
+    def read(self) -> list[str]:
+        if not self.machine.has_systemd:
+            raise Unsupported("this host does not run systemd")
+        options = ("--plain", "--no-legend", "--full", "--state=active,activating")
+        listing = self.machine.run("systemctl", "list-units", *options, *self.patterns)
+        return sorted(line.split()[0] for line in listing.splitlines() if line.strip())
+
+    def target(self, value: Any) -> list[str]:
+        if super().target(value):
+            raise self.bad_value(value, "false, or leave it out to keep them as they are")
+        return []
+
+    def write(self, state: list[str]) -> None:
+        self.machine.run("systemctl", "stop", *self.read())
+
+    def restore(self, original: list[str]) -> None:
+        self.machine.run("systemctl", "start", *original)
+
+    def is_restored(self, original: list[str]) -> bool:
+        return set(original) <= set(self.read())
+
+    def show(self, state: list[str]) -> str:
+        return ", ".join(state) or "not running"
+
+
+class Irqbalance(Services):
+    """Off stops irqbalance, which would move pinned interrupts."""
+
+    name = "irqbalance"
+    patterns = ("irqbalance.service",)
+
+
+class BackgroundServices(Services):
+    """Off stops clocks, cron and housekeeping timers; never SSH, SSM, DNS or the network."""
+
+    name = "background-services"
+    patterns = (
+        "apt-daily*.timer",
+        "atd.service",
+        "chrony*.service",
+        "cron*.service",
+        "dnf-makecache.timer",
+        "fstrim.timer",
+        "gssproxy.service",
+        "libstoragemgmt.service",
+        "logrotate.timer",
+        "man-db.timer",
+        "refresh-policy-routes@*.timer",
+        "rngd.service",
+        "sysstat-*.timer",
+        "systemd-timesyncd.service",
+        "unattended-upgrades.service",
+        "update-motd.timer",
+    )
