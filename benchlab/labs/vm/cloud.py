@@ -1,0 +1,102 @@
+"""Stands in for what a booting host asks of AWS, and refuses what AWS would refuse."""
+
+import json
+import secrets
+import time
+from dataclasses import dataclass
+from email.message import Message
+from http import HTTPStatus
+from pathlib import Path
+
+from botocore.credentials import Credentials
+
+from benchlab.labs.vm.sigv4 import is_signed_get
+
+REGION = "us-east-2"
+ROLE_NAME = "benchlab-host"
+TOKEN_PATH = "/latest/api/token"
+ROLES_PATH = "/latest/meta-data/iam/security-credentials/"
+BUCKET_PATH = "/s3/"
+SIGNAL_PATH = "/signal/"
+APT_PATH = "/apt/"
+
+Reply = tuple[HTTPStatus, bytes]
+
+
+@dataclass(frozen=True)
+class Signal:
+    handle: str
+    status: str
+    reason: str
+    time: float
+    """Seconds since the epoch, when it arrived."""
+
+
+class Cloud:
+    def __init__(self, repository: Path) -> None:
+        self.objects: dict[str, bytes] = {}
+        """By path; given only to a request signed with the instance role's keys."""
+        self.downloads: dict[str, bytes] = {}
+        """By path; given to anyone."""
+        self.signals: list[Signal] = []
+        self._repository = repository
+        self._token = secrets.token_urlsafe()
+        self._keys = Credentials("STANDIN", secrets.token_urlsafe(), secrets.token_urlsafe())
+
+    def signals_to(self, handle: str) -> list[Signal]:
+        return [signal for signal in self.signals if signal.handle == handle]
+
+    def get(self, path: str, headers: Message) -> Reply:
+        if path.startswith("/latest/"):
+            return self._metadata(path, headers)
+        if path.startswith(BUCKET_PATH):
+            if not is_signed_get(path, headers, self._keys, REGION):
+                return HTTPStatus.FORBIDDEN, b""
+            return _found(self.objects.get(path))
+        if path.startswith(APT_PATH):
+            file = self._repository / Path(path).name
+            return _found(file.read_bytes() if file.is_file() else None)
+        return _found(self.downloads.get(path))
+
+    def put(self, path: str, headers: Message, body: bytes) -> Reply:
+        if path == TOKEN_PATH:
+            if not headers["X-aws-ec2-metadata-token-ttl-seconds"]:
+                return HTTPStatus.BAD_REQUEST, b""
+            return _found(self._token.encode())
+        if path.startswith(SIGNAL_PATH):
+            return self._signal(path.removeprefix(SIGNAL_PATH), headers, body)
+        return _found(None)
+
+    def _metadata(self, path: str, headers: Message) -> Reply:
+        if headers["X-aws-ec2-metadata-token"] != self._token:
+            return HTTPStatus.UNAUTHORIZED, b""
+        keys = {
+            "Code": "Success",
+            "AccessKeyId": self._keys.access_key,
+            "SecretAccessKey": self._keys.secret_key,
+            "Token": self._keys.token,
+        }
+        pages = {ROLES_PATH: ROLE_NAME.encode(), ROLES_PATH + ROLE_NAME: json.dumps(keys).encode()}
+        return _found(pages.get(path))
+
+    def _signal(self, handle: str, headers: Message, body: bytes) -> Reply:
+        # A handle's URL is presigned for an empty Content-Type.
+        if headers["Content-Type"]:
+            return HTTPStatus.FORBIDDEN, b""
+        try:
+            match json.loads(body):
+                case {
+                    "Status": "SUCCESS" | "FAILURE" as status,
+                    "Reason": str(reason),
+                    "UniqueId": str(),
+                    "Data": str(),
+                }:
+                    self.signals.append(Signal(handle, status, reason, time.time()))
+                    return HTTPStatus.OK, b""
+        except ValueError:
+            pass
+        return HTTPStatus.BAD_REQUEST, b""
+
+
+def _found(content: bytes | None) -> Reply:
+    return (HTTPStatus.NOT_FOUND, b"") if content is None else (HTTPStatus.OK, content)

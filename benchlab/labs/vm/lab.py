@@ -1,0 +1,58 @@
+"""Boots a server and a client, and gives them as a lab."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from benchlab import user_data
+from benchlab.bundle import Bundle, build_bundle
+from benchlab.labs.seam import Lab, Progress
+from benchlab.labs.vm import qemu
+from benchlab.labs.vm.addresses import CLOUD_URL, GUEST_ADDRESSES
+from benchlab.labs.vm.cloud import BUCKET_PATH, REGION, SIGNAL_PATH
+from benchlab.labs.vm.guest import Guest
+from benchlab.labs.vm.readiness import wait_until_ready
+from benchlab.labs.vm.site import open_site
+from benchlab.settings import Settings
+
+BUNDLE_PATH = f"{BUCKET_PATH}bundle.tar.gz"
+
+
+@contextmanager
+def open_lab(settings: Settings, progress: Progress) -> Iterator[Lab]:
+    bundle = build_bundle()
+    server_data = user_data.render(boot_variables("server", settings.tuning, bundle))
+    client_data = user_data.render(boot_variables("client", "client", bundle))
+    with open_site(progress) as site:
+        site.cloud.objects[BUNDLE_PATH] = bundle.content
+        with (
+            site.launch("server", server_data) as server,
+            site.launch("client", client_data) as client,
+        ):
+            wait_until_ready(site.cloud, [server, client], progress)
+            yield lab_of(server, client)
+
+
+def boot_variables(role: str, tuning: str, bundle: Bundle) -> user_data.BootVariables:
+    return user_data.BootVariables(
+        role=role,
+        tuning=tuning,
+        server_address="" if role == "server" else GUEST_ADDRESSES["server"],
+        region=REGION,
+        bundle_url=CLOUD_URL + BUNDLE_PATH,
+        bundle_sha256=bundle.sha256,
+        signal_url=CLOUD_URL + SIGNAL_PATH + role,
+        metadata_url=CLOUD_URL,
+        ssm_agent_url="",
+    )
+
+
+def lab_of(server: Guest, client: Guest) -> Lab:
+    accelerator = "KVM" if qemu.has_kvm() else "emulated CPUs"
+    return Lab(
+        kind="vm",
+        description=f"two Debian 13 guests of {qemu.CPUS} vCPUs under QEMU ({accelerator})",
+        server=server.host,
+        client=client.host,
+        server_address=server.address,
+        caveat="Rates on emulated hardware mean nothing: this lab shows only that each step works.",
+    )

@@ -1,0 +1,102 @@
+"""A place to launch guests: a private network, a stand-in cloud on it, and a login key."""
+
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+from benchlab import system_packages
+from benchlab.errors import BenchlabError
+from benchlab.labs import ssh_host
+from benchlab.labs.namespace import Namespace, open_namespace
+from benchlab.labs.seam import Progress
+from benchlab.labs.vm import network, qemu
+from benchlab.labs.vm.addresses import GUEST_ADDRESSES, mac_address
+from benchlab.labs.vm.cloud import Cloud
+from benchlab.labs.vm.cloud_server import serving
+from benchlab.labs.vm.guest import Guest
+from benchlab.labs.vm.image import Image, cached_image
+from benchlab.labs.vm.recipe import DEFAULT, Recipe
+from benchlab.labs.vm.seed import write_seed
+from benchlab.labs.vm.tools import run_tool
+
+LOGIN = "debian"
+TOOLS = {
+    qemu.QEMU: "qemu-system-x86",
+    "genisoimage": "genisoimage",
+    "ip": "iproute2",
+    "ssh": "openssh-client",
+}
+
+
+@dataclass(frozen=True)
+class Site:
+    image: Image
+    namespace: Namespace
+    cloud: Cloud
+    folder: Path
+
+    @property
+    def key(self) -> Path:
+        return self.folder / "key"
+
+    @property
+    def ssh_options(self) -> list[str]:
+        # Host keys are new at each launch, and nothing else is on this network.
+        return [
+            *("-F", "none", "-i", str(self.key), "-oIdentitiesOnly=yes", "-oLogLevel=ERROR"),
+            *("-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null"),
+            # A busy emulator can be silent for longer than a real host.
+            *("-oConnectTimeout=60", "-oServerAliveCountMax=12"),
+        ]
+
+    @contextmanager
+    def launch(
+        self, role: str, user_data: str, nic: qemu.NicModel = qemu.VIRTIO
+    ) -> Iterator[Guest]:
+        """Starts a guest on a fresh disk, and does not wait for it to boot."""
+        address = GUEST_ADDRESSES[role]
+        folder = Path(mkdtemp(prefix=role, dir=self.folder))
+        public_key = self.key.with_suffix(".pub").read_text().strip()
+        seed = write_seed(folder, role, address, public_key, user_data)
+        console, log = folder / "console.log", folder / "qemu.log"
+        console.touch()
+        options = [
+            *qemu.machine_options(disk=self.image.disk, seed=seed, console=console),
+            *qemu.nic_options(nic, tap=role, mac_address=mac_address(address)),
+        ]
+        ssh = self.namespace.enter(["ssh", *self.ssh_options])
+        with (
+            network.tap(self.namespace, role, multi_queue=nic.queues > 1),
+            qemu.running(self.namespace, options, log) as process,
+            ssh_host.connect(role, f"{LOGIN}@{address}", ssh) as host,
+        ):
+            yield Guest(role, address, host, process, console, log)
+
+
+@contextmanager
+def open_site(progress: Progress, recipe: Recipe = DEFAULT) -> Iterator[Site]:
+    _check_machine()
+    system_packages.require(TOOLS)
+    image = cached_image(recipe, progress)
+    with TemporaryDirectory(prefix="benchlab-vm-") as folder, open_namespace() as namespace:
+        site = Site(image, namespace, Cloud(image.repository), Path(folder))
+        run_tool("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "benchlab", "-f", site.key)
+        network.make_bridge(namespace)
+        with serving(site.cloud, network.cloud_listener(namespace)):
+            yield site
+
+
+def _check_machine() -> None:
+    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+        raise BenchlabError(
+            "The vm lab needs an x86-64 Linux machine.\nUse --on local, --on ssh or --on aws."
+        )
+    if os.geteuid():
+        raise BenchlabError(
+            "The vm lab needs root, to build its image and to make its taps.\n"
+            "Run the command with sudo, or use --on local."
+        )
