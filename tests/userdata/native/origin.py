@@ -1,0 +1,67 @@
+"""A scripted server that shares no code with twrk, and keeps its own record."""
+
+import contextlib
+import socketserver
+import threading
+import time
+
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+
+
+def answer(*pieces, pause=0.0, close=False):
+    """A behaviour: send each piece after a pause. Returns whether to keep the connection."""
+
+    def behave(connection):
+        for piece in pieces:
+            if pause:
+                time.sleep(pause)
+            connection.sendall(piece)
+        return not close
+
+    return behave
+
+
+class Handler(socketserver.StreamRequestHandler):
+    disable_nagle_algorithm = True
+
+    def read_head(self):
+        lines = []
+        while (line := self.rfile.readline()) not in (b"\r\n", b""):
+            lines.append(line.decode().removesuffix("\r\n"))
+        return lines
+
+    def handle(self):
+        heads = []
+        self.server.connections.append(heads)
+        with contextlib.suppress(ConnectionError):
+            while head := self.read_head():
+                heads.append(head)
+                if not self.server.behave(self.connection):
+                    break
+
+
+class Origin(socketserver.ThreadingTCPServer):
+    request_queue_size = 256
+
+    def __init__(self, behave=None):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.behave = behave or answer(OK)
+        self.connections = []
+        self.port = self.server_address[1]
+        self.url = f"http://127.0.0.1:{self.port}/"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01]).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    @property
+    def requests(self):
+        return [head for heads in self.connections for head in heads]
+
+    @property
+    def used_connections(self):
+        return sum(1 for heads in self.connections if heads)
