@@ -27,6 +27,7 @@ class Change(Strict):
 class Step(Change):
     name: str
     description: str
+    published: bool = True
 
 
 class TuningSet(Change):

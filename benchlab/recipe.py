@@ -10,6 +10,7 @@ from benchlab.paths import USERDATA
 class Recipe(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    description: str = ""
     run: str
     probe: str | None = None
     path: str

@@ -31,6 +31,11 @@ class SshHost(ProcessHost):
         remote = shlex.join(["sh", "-c", AS_ROOT, "benchlab", *argv])
         return [*self._ssh, "-T", "--", self._destination, remote]
 
+    def login_shell(self, command: str) -> str:
+        """The output of a command run without sudo, which would clear SSH's variables."""
+        argv = [*self._ssh, "-nT", "--", self._destination, command]
+        return subprocess.run(argv, capture_output=True, text=True).stdout
+
     def is_unreachable(self, status: int) -> bool:
         return status == SSH_FAILED
 

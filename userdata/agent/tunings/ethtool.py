@@ -13,25 +13,25 @@ class DriverSetting(Tuning):
     set_flag = "--coalesce"
 
     def shown(self, pattern: str) -> str:
-        listing = self.machine.run("ethtool", self.show_flag, self.nic.name)
+        listing = self.machine.attempt("ethtool", self.show_flag, self.nic.name).stdout
         found = re.search(pattern, listing, re.M)
         if found is None:
-            raise Unsupported(f"the driver of {self.nic.name} does not have it")
+            raise self._refusal("does not have this setting")
         return found[1]
 
     def write(self, state: Any) -> None:
         try:
             self.machine.run("ethtool", self.set_flag, self.nic.name, self.name, self.show(state))
         except AgentError as error:
-            raise self._refusal(str(error)) from None
+            raise self._refusal(f"refused: {error}") from None
 
     def not_taken(self, state: Any, target: Any) -> AgentError:
-        return self._refusal(str(super().not_taken(state, target)))
+        return self._refusal(f"kept it at {self.show(state)}")
 
     def _refusal(self, reason: str) -> AgentError:
         # ENA has all of these, so there a refusal is a fault and must not pass as a lack.
         kind = AgentError if self.nic.driver == "ena" else Unsupported
-        return kind(f"the driver of {self.nic.name} refused: {reason}")
+        return kind(f"the driver of {self.nic.name} {reason}")
 
 
 class AdaptiveRx(DriverSetting, Switch):

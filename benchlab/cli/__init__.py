@@ -1,0 +1,35 @@
+"""The benchlab command. Slow imports wait inside the commands, so that --help is instant."""
+
+import signal
+import sys
+
+import typer
+
+from benchlab.cli.listing import list_command
+from benchlab.cli.output import say
+from benchlab.cli.run import run_command
+from benchlab.errors import BenchlabError
+
+app = typer.Typer(
+    help="A one-hour Linux network performance lab.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command("run")(run_command)
+app.command("list")(list_command)
+
+
+def main() -> None:
+    # A closed terminal or a kill must put the hosts back, as Ctrl-C does.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    try:
+        app(prog_name="benchlab")
+    except BenchlabError as error:
+        say(f"benchlab: {error}")
+        sys.exit(error.exit_status)
+    except OSError as error:
+        say(f"benchlab: {error}")
+        sys.exit(1)

@@ -1,0 +1,28 @@
+"""Data goes to standard output; progress and questions go to standard error."""
+
+import json
+import sys
+from contextlib import suppress
+
+import typer
+
+from benchlab.errors import BadInput, BenchlabError
+
+
+def say(text: str) -> None:
+    # Tidying up must go on after the terminal has closed.
+    with suppress(OSError):
+        print(text, file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def confirm(question: str, *, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise BadInput("There is no terminal to ask on. Read the above, and pass --yes to agree.")
+    if not typer.confirm(question, err=True):
+        raise BenchlabError("Cancelled. Nothing was changed.")

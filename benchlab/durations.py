@@ -1,0 +1,20 @@
+"""Lengths of time, as people type them."""
+
+import re
+
+UNITS = {
+    **dict.fromkeys(("ms", "msec"), 0.001),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+}
+PART = r"(\d+(?:\.\d+)?|\.\d+)\s*([a-z]+)\s*"
+
+
+def parse_seconds(text: str) -> float:
+    """Takes `500ms`, `90 min`, `1.5h` or `1h30m`. A bare number is ambiguous, so it is refused."""
+    cleaned = text.strip().lower()
+    parts = re.findall(PART, cleaned)
+    if not re.fullmatch(f"(?:{PART})+", cleaned) or any(unit not in UNITS for _, unit in parts):
+        raise ValueError(f"{text!r} is not a length of time. Give a unit, as in 10s, 90m or 1h30m.")
+    return sum(float(number) * UNITS[unit] for number, unit in parts)
