@@ -1,0 +1,156 @@
+import json
+import os
+
+import pytest
+
+from agent import boot, by_hand, calls, configuration, counters, server
+from agent.errors import AgentError, BadUsage
+
+
+@pytest.fixture
+def host(make_host, monkeypatch):
+    """The server's process is a stand-in too: it is recorded, and always replies."""
+    monkeypatch.setattr(server, "await_reply", lambda *arguments: None)
+    monkeypatch.setattr(server.Server, "_probe", lambda self, options: None)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1, 2, 3})
+    made = make_host()
+    made.put("/proc/4242/cmdline", "tserve")
+    return made
+
+
+@pytest.fixture
+def booted(host):
+    boot.adopt(host, "server", "extreme", "")
+    host.reboot()
+    boot.boot(host)
+    return host
+
+
+def server_commands(host):
+    return [" ".join(each) for each in host.commands if "--unit=benchlab-server.service" in each]
+
+
+def test_the_server_starts_only_on_the_second_boot_tuned_and_unprivileged(host):
+    boot.adopt(host, "server", "extreme", "")
+    assert ("grubby", "--update-kernel=ALL", "--args=mitigations=off") in host.commands
+    assert server_commands(host) == []
+
+    host.reboot()
+    boot.boot(host)
+
+    (command,) = server_commands(host)
+    assert "--property=User=nobody" in command
+    assert command.endswith("/bin/tserve --port 8080 --workers 4 --engine epoll")
+    assert host.leaf_qdisc == "noqueue"
+
+
+def test_kernel_parameters_that_did_not_take_fail_the_boot(host):
+    boot.adopt(host, "server", "extreme", "")
+    host.reboot()
+    host.put("/proc/cmdline", "ro quiet")
+
+    with pytest.raises(AgentError, match=r"boot\.mitigations did not reach"):
+        boot.boot(host)
+
+
+def test_an_image_with_an_unknown_boot_loader_fails_before_its_reboot(host):
+    host.programs.remove("grubby")
+
+    with pytest.raises(AgentError, match="neither grubby nor update-grub"):
+        boot.adopt(host, "server", "extreme", "")
+
+
+def test_the_client_names_the_server_once_and_keeps_its_mitigations(host):
+    boot.adopt(host, "client", "client", "10.0.0.7")
+    host.reboot()
+    boot.boot(host)
+    boot.boot(host)
+
+    assert host.read("/etc/hosts").splitlines() == ["127.0.0.1 localhost", "10.0.0.7 server.tfb"]
+    assert "mitigations=off" not in host.boot_arguments
+    assert host.read("/proc/sys/net/ipv4/tcp_max_syn_backlog") == "10000"
+    assert server_commands(host) == []
+    with pytest.raises(BadUsage, match="this is the client"):
+        by_hand.tune(host, "extreme", preview=False, as_json=False)
+
+
+def test_the_2021_server_has_all_its_handicaps(booted):
+    by_hand.tune(booted, "2021", preview=False, as_json=False)
+
+    command = server_commands(booted)[-1]
+    assert "launch.py" in command
+    assert command.endswith(
+        "tserve-plain --port 8080 --workers 2 --engine epoll --read-write --idle-threads 4 --no-steering"
+    )
+
+
+def test_steering_is_left_off_where_it_would_idle_workers(booted, monkeypatch, capsys):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(8)))
+
+    by_hand.tune(booted, "extreme", preview=False, as_json=False)
+
+    assert server_commands(booted)[-1].endswith("--no-steering")
+    assert "4 queues for 8 CPUs" in capsys.readouterr().out
+
+
+def test_the_banner_has_the_published_test_and_the_tuning(booted, capsys):
+    by_hand.banner(booted)
+
+    text = capsys.readouterr().out
+    assert "Tuning in force: extreme" in text
+    assert "mitigations are off" in text
+    assert "twrk -t 16 -c 256 -D 2 -d 10 --latency --pin-cpus http://server.tfb:8080/json" in text
+    assert "sockperf" in text
+
+
+def test_status_reads_the_host_rather_than_the_stored_file(booted, capsys):
+    booted.ethtool["gro"] = "on"
+    capsys.readouterr()
+
+    by_hand.status(booted, as_json=True)
+
+    found = {
+        each["name"]: each["status"] for each in json.loads(capsys.readouterr().out)["tunings"]
+    }
+    assert found.pop("gro") == "differs"
+    assert set(found.values()) == {"in-force"}
+
+
+def test_tune_refuses_an_unknown_name_with_the_choices(booted):
+    with pytest.raises(BadUsage, match="choose from stock, extreme, unsafe, 2021, application"):
+        by_hand.tune(booted, "extrem", preview=False, as_json=False)
+    assert configuration.in_force(booted)["name"] == "extreme"
+
+
+def test_a_runs_configuration_outlasts_a_reboot_and_is_then_put_back(booted, catalog):
+    configuration.cover(booted, catalog["configurations"]["2021"])
+    configuration.apply_tunings(booted)
+    booted.reboot()
+    boot.boot(booted)
+    assert booted.leaf_qdisc == "pfifo_fast"
+
+    assert calls.answer(booted, "release", {"run": "a"})["needs_reboot"]
+    booted.reboot()
+    boot.boot(booted)
+
+    assert booted.leaf_qdisc == "noqueue"
+    assert "mitigations=off" in booted.read("/proc/cmdline")
+
+
+def test_a_call_that_arrives_after_its_run_has_ended_changes_nothing(booted, catalog):
+    calls.answer(booted, "release", {"run": "a"})
+
+    with pytest.raises(AgentError, match="the run has ended"):
+        calls.answer(
+            booted, "stage", {"run": "a", "configuration": catalog["configurations"]["2021"]}
+        )
+    assert not configuration.is_covered(booted)
+
+
+def test_allowance_counters_are_read_and_the_gauge_is_not(host):
+    host._ethtool = lambda *arguments: (
+        "NIC statistics:\n     pps_allowance_exceeded: 7\n     bw_in_allowance_exceeded: 0\n"
+        "     conntrack_allowance_available: 136812\n     queue_0_tx_cnt: 5\n"
+    )
+
+    assert counters.allowances(host) == {"pps_allowance_exceeded": 7, "bw_in_allowance_exceeded": 0}
