@@ -34,14 +34,13 @@ umask 022
 cd /
 
 # The SSM agent starts a script again after a reboot, so this mark is on disk.
-marks=${{TMPDIR:-/var/tmp}}/benchlab-started
-mkdir -p "$marks"
-mkdir "$marks/{token}" || {{ [ ! -d "$marks/{token}" ] || exit {already_started}; exit 1; }}
+mark=${{TMPDIR:-/var/tmp}}/benchlab-started/{token}
+mkdir -p "${{mark%/*}}"
+mkdir -m 700 "$mark" || {{ [ ! -d "$mark" ] || exit {already_started}; exit 1; }}
 
-# Open files with no names leave nothing behind when SSM kills the script.
-work=$(mktemp -d)
-exec 3>"$work/packed" 4>"$work/stdin" 5>"$work/stdout" 6>"$work/stderr"
-rm -r "$work"
+# Open files with no names leave no data behind when SSM kills the script.
+exec 3>"$mark/packed" 4>"$mark/stdin" 5>"$mark/stdout" 6>"$mark/stderr"
+rm "$mark"/*
 packed=/dev/fd/3 stdin=/dev/fd/4 stdout=/dev/fd/5 stderr=/dev/fd/6
 
 transfer() {{

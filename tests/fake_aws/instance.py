@@ -62,6 +62,10 @@ class Instance:
     def running(self):
         return [command for command in self.commands if command.process]
 
+    @property
+    def temporary_files(self):
+        return [path for path in self.temporary.rglob("*") if path.is_file()]
+
     def reboot(self, seconds):
         """As with the real agent, a script that had not ended starts again afterwards."""
         self.power_off()

@@ -1,5 +1,6 @@
 """A command through SSM when AWS, the network or the host misbehaves."""
 
+import gzip
 import time
 
 import pytest
@@ -20,7 +21,8 @@ def host(account, open_fake_lab):
     with open_fake_lab() as lab:
         yield lab.server
     assert account.s3.objects == {}
-    assert {path.name for path in account.server.temporary.iterdir()} <= {"benchlab-started"}
+    account.server.power_off()
+    assert not [path for path in account.server.temporary_files if path.stat().st_size]
 
 
 @pytest.fixture
@@ -63,6 +65,12 @@ def test_cut_output_is_never_returned(account, host, damage):
 def test_output_cut_at_ssm_s_own_limit_is_noticed(host):
     with refused("cut or damaged"):
         host._execute(["head", "-c", "30000", "/dev/urandom"], b"", 30, inline_out=100_000)
+
+
+def test_an_object_that_is_not_what_the_host_sent(account, host):
+    account.s3.damage = lambda content: gzip.compress(gzip.decompress(content).swapcase())
+    with refused("cut or damaged"):
+        host.get(__file__)
 
 
 def test_a_cut_object_is_never_used(account, host, tmp_path):

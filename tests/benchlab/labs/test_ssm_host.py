@@ -40,8 +40,7 @@ def lab(account, open_fake_lab):
     with open_fake_lab() as lab:
         yield lab
     assert account.s3.objects == {}
-    for instance in (account.server, account.client):
-        assert {path.name for path in instance.temporary.iterdir()} <= {"benchlab-started"}
+    assert account.server.temporary_files == account.client.temporary_files == []
 
 
 @pytest.fixture(params=["server", "client"], ids=["dash", "bash"])
