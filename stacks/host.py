@@ -1,8 +1,9 @@
 """One instance, and the wait for its signal."""
 
 from dataclasses import dataclass
+from typing import Self
 
-from aws_cdk import Aws, CfnTag, Duration, Fn
+from aws_cdk import Aws, CfnTag, Fn
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct, IDependable
 
@@ -11,7 +12,7 @@ from stacks.bundle_asset import BundleAsset
 from stacks.host_image import HostImage
 from stacks.host_profile import HostProfile
 from stacks.host_spec import HostSpec
-from stacks.readiness import Readiness
+from stacks.readiness import Readiness, time_to_get_ready
 from stacks.site import Site
 
 
@@ -22,16 +23,23 @@ class Shared:
     site: Site
     profile: HostProfile
     bundle: BundleAsset
-    timeout: Duration
     before_boot: list[IDependable]
 
 
 class Host(Construct):
     def __init__(
-        self, scope: Construct, spec: HostSpec, image: HostImage, shared: Shared, server: str = ""
+        self,
+        scope: Construct,
+        spec: HostSpec,
+        image: HostImage,
+        shared: Shared,
+        server: Self | None = None,
     ) -> None:
         super().__init__(scope, spec.id)
         readiness = Readiness(self)
+        script = boot_script(
+            spec, shared.bundle, server.private_address if server else "", readiness.signal_url
+        )
         instance = ec2.CfnInstance(
             self,
             "Instance",
@@ -46,14 +54,16 @@ class Host(Construct):
             metadata_options=ec2.CfnInstance.MetadataOptionsProperty(
                 http_endpoint="enabled", http_tokens="required"
             ),
-            user_data=Fn.base64(boot_script(spec, shared.bundle, server, readiness.signal_url)),
+            user_data=Fn.base64(script),
             tags=[CfnTag(key="Name", value=f"{Aws.STACK_NAME}-{spec.role}")],
             propagate_tags_to_volume_on_creation=True,
         )
         instance.node.add_dependency(*shared.before_boot)
-        readiness.wait_for(instance, shared.timeout)
+        # A client is ready only once its server answers.
+        readiness.wait_for(instance, time_to_get_ready(spec, server.spec if server else spec))
+        self.spec: HostSpec = spec
         self.instance_id = instance.ref
-        self.private_address = instance.attr_private_ip
+        self.private_address: str = instance.attr_private_ip
         self.public_address = instance.attr_public_ip
 
 

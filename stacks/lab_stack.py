@@ -14,7 +14,6 @@ from stacks.host_profile import HostProfile
 from stacks.host_spec import host_specs
 from stacks.outputs import add_outputs
 from stacks.provider import Provider
-from stacks.readiness import time_to_get_ready
 from stacks.site import Site
 
 
@@ -43,11 +42,10 @@ class LabStack(Stack):
             site=site,
             profile=HostProfile(self, bundle),
             bundle=bundle,
-            timeout=time_to_get_ready(settings),
             # Every check passes and every route exists before either host starts.
             # Deletion runs backwards, so no host can write to the bucket once it is emptied.
             before_boot=[site, server_image, client_image, emptier],
         )
         server = Host(self, server_spec, server_image, shared)
-        client = Host(self, client_spec, client_image, shared, server=server.private_address)
+        client = Host(self, client_spec, client_image, shared, server)
         add_outputs(self, settings, server, client, bucket.bucket_name, site.zone_id)

@@ -22,7 +22,7 @@ def add_outputs(
         "Zone": zone_id,
         "Mitigations": _mitigations(settings),
         "NextCommand": f"scripts/benchlab run --on aws{name} {region}",
-        "StopTheBill": f"AWS_REGION={Aws.REGION} npx cdk destroy{name}",
+        "StopTheBill": f"npx cdk destroy{name} {region}",
     }
     for role, host in (("Server", server), ("Client", client)):
         outputs[f"{role}Shell"] = f"aws ssm start-session --target {host.instance_id} {region}"

@@ -6,6 +6,7 @@ This file goes into the template as it is, so it is ASCII and imports only boto3
 from __future__ import annotations
 
 import json
+import re
 import threading
 import time
 import urllib.request
@@ -66,7 +67,7 @@ def outcome_of(event: dict[str, Any]) -> dict[str, object]:
 
 
 def failure(reason: str) -> dict[str, object]:
-    plain = " ".join(reason.encode("ascii", "replace").decode().split())
+    plain = re.sub(r"[^ -~]+", " ", reason)
     return {"Status": "FAILED", "Reason": plain[:LONGEST_REASON]}
 
 

@@ -3,13 +3,12 @@
 from aws_cdk import CfnResource, CfnWaitCondition, CfnWaitConditionHandle, Duration
 from constructs import Construct
 
-from benchlab.settings import Settings
+from stacks.host_spec import HostSpec
 
 
-def time_to_get_ready(settings: Settings) -> Duration:
-    """The same for both hosts, since the client waits for the server."""
+def time_to_get_ready(*waited_for: HostSpec) -> Duration:
     # Bare metal can take twenty minutes over each of its two boots.
-    has_metal = any(".metal" in name for name in (settings.server_type, settings.client_type))
+    has_metal = any(".metal" in spec.instance_type for spec in waited_for)
     return Duration.minutes(70 if has_metal else 30)
 
 

@@ -1,0 +1,97 @@
+"""Replaces ministack's invented instance types with the answers that moto recorded from EC2."""
+
+import gzip
+import json
+from fnmatch import fnmatchcase
+from functools import cache
+from importlib.metadata import distribution
+from xml.sax.saxutils import escape
+
+import botocore.session
+from ministack.core.responses import get_region
+from ministack.services import ec2, ssm
+
+from tests.emulator.images import IMAGES, PUBLIC_PARAMETERS
+
+# Small, so that a caller who reads only the first page is caught.
+PAGE_SIZE = 2
+
+
+def install():
+    ssm._PUBLIC_AMI_PARAMETERS.update(PUBLIC_PARAMETERS)
+    ec2._ACTION_MAP.update(
+        DescribeImages=describe_images,
+        DescribeInstanceAttribute=describe_instance_attribute,
+        DescribeInstanceTypes=describe_instance_types,
+        DescribeInstanceTypeOfferings=describe_offerings,
+    )
+
+
+def describe_images(query):
+    ids = ec2._parse_member_list(query, "ImageId") or list(IMAGES)
+    if unknown := set(ids) - IMAGES.keys():
+        return ec2._error("InvalidAMIID.NotFound", f"The image id {unknown} does not exist", 400)
+    return _respond("DescribeImages", {"Images": [IMAGES[id_] for id_ in ids]})
+
+
+def describe_instance_attribute(query):
+    """ministack keeps the user data but never gives it back."""
+    instance = ec2._instances.get(ec2._p(query, "InstanceId"))
+    if not instance or ec2._p(query, "Attribute") != "userData":
+        return ec2._describe_instance_attribute(query)
+    return _respond("DescribeInstanceAttribute", {"UserData": {"Value": instance["UserData"]}})
+
+
+def describe_instance_types(query):
+    types = _recorded("instance_types")
+    offered = {offer["InstanceType"] for offer in _offerings("availability-zone-id")}
+    names = ec2._parse_member_list(query, "InstanceType") or sorted(offered & types.keys())
+    if unknown := set(names) - offered:
+        return ec2._error("InvalidInstanceType", f"These types do not exist: {unknown}", 400)
+    return _page("DescribeInstanceTypes", "InstanceTypes", [types[n] for n in names], query)
+
+
+def describe_offerings(query):
+    offers = _offerings(ec2._p(query, "LocationType", "region"))
+    return _page("DescribeInstanceTypeOfferings", "InstanceTypeOfferings", offers, query)
+
+
+def _offerings(location_type):
+    return _recorded(f"instance_type_offerings/{location_type}/{get_region()}")
+
+
+@cache
+def _recorded(name):
+    path = distribution("moto").locate_file(f"moto/ec2/resources/{name}.json.gz")
+    return json.loads(gzip.decompress(path.read_bytes()))
+
+
+def _page(action, key, items, query):
+    patterns = ec2._parse_filters(query).get("instance-type", ["*"])
+    items = [i for i in items if any(fnmatchcase(i["InstanceType"], p) for p in patterns)]
+    start = int(ec2._p(query, "NextToken", "0"))
+    more = {"NextToken": start + PAGE_SIZE} if start + PAGE_SIZE < len(items) else {}
+    return _respond(action, {key: items[start : start + PAGE_SIZE]} | more)
+
+
+def _respond(action, result):
+    shape = _ec2_model().operation_model(action).output_shape
+    return ec2._xml(200, f"{action}Response", _as_xml(shape, result))
+
+
+@cache
+def _ec2_model():
+    return botocore.session.get_session().get_service_model("ec2")
+
+
+def _as_xml(shape, value):
+    if shape.type_name == "structure":
+        children = [(shape.members[k], v) for k, v in value.items() if k in shape.members]
+    elif shape.type_name == "list":
+        children = [(shape.member, item) for item in value]
+    else:
+        return json.dumps(value) if isinstance(value, bool) else escape(str(value))
+    return "".join(
+        "<{0}>{1}</{0}>".format(child.serialization.get("name", "item"), _as_xml(child, item))
+        for child, item in children
+    )

@@ -1,0 +1,3 @@
+from tests.emulator.account import account
+
+__all__ = ["account"]

@@ -1,0 +1,255 @@
+"""The function's answers, from EC2's recorded types and zones, as CloudFormation receives them."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import boto3
+import pytest
+from botocore.stub import Stubber
+
+from stacks import provider_function
+from tests.emulator import images
+
+CLASSIC = ["c5n.4xlarge", "c5n.xlarge"]
+AL2023 = {name: f"{images.AL2023}-6.12-{name}" for name in ("x86_64", "arm64")}
+
+
+class ResponseUrl(BaseHTTPRequestHandler):
+    def do_PUT(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        status = self.server.statuses.pop(0) if self.server.statuses else 200
+        if self.headers["Content-Type"] or len(body) > 4096:
+            status = 403
+        if status == 200:
+            self.server.responses.append(json.loads(body))
+        self.send_response(status)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def ask(account):
+    """Invokes the function and gives its one response."""
+    server = HTTPServer(("127.0.0.1", 0), ResponseUrl)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def invoke(kind, request="Create", current=None, seconds=240, statuses=(), **properties):
+        server.responses, server.statuses = [], list(statuses)
+        echoed = {"StackId": "stack", "RequestId": "request", "LogicalResourceId": "Resource"}
+        event = echoed | {
+            "RequestType": request,
+            "ResourceType": f"Custom::{kind}",
+            "ResourceProperties": properties,
+            "ResponseURL": f"http://127.0.0.1:{server.server_port}/response",
+        }
+        context = SimpleNamespace(get_remaining_time_in_millis=lambda: seconds * 1000)
+        provider_function.handler(
+            event | ({"PhysicalResourceId": current} if current else {}), context
+        )
+        (response,) = server.responses
+        assert echoed.items() <= response.items()
+        assert response["PhysicalResourceId"] == (current or response["PhysicalResourceId"]) != ""
+        return response
+
+    yield invoke
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture(autouse=True)
+def _in_us_east_1(account, monkeypatch):
+    """Its use1-az3 has no c5n."""
+    monkeypatch.setattr(boto3, "DEFAULT_SESSION", boto3.Session(region_name="us-east-1"))
+
+
+def accepted(response):
+    assert response["Status"] == "SUCCESS", response
+    return response["PhysicalResourceId"]
+
+
+def refusal(response):
+    assert response["Status"] == "FAILED", response
+    return response["Reason"]
+
+
+def make_network(zone_id="use1-az2", gateway=None):
+    ec2 = boto3.client("ec2")
+    vpc = ec2.create_vpc(CidrBlock="10.9.0.0/16")["Vpc"]["VpcId"]
+    subnet = ec2.create_subnet(VpcId=vpc, CidrBlock="10.9.1.0/24", AvailabilityZoneId=zone_id)
+    subnet_id = subnet["Subnet"]["SubnetId"]
+    group = ec2.create_security_group(VpcId=vpc, GroupName=vpc, Description="mine")["GroupId"]
+    if gateway == "internet":  # In the VPC's main table, which a subnet uses by default.
+        (main,) = ec2.describe_route_tables(Filters=[{"Name": "vpc-id", "Values": [vpc]}])[
+            "RouteTables"
+        ]
+        igw = ec2.create_internet_gateway()["InternetGateway"]["InternetGatewayId"]
+        ec2.create_route(
+            RouteTableId=main["RouteTableId"], DestinationCidrBlock="0.0.0.0/0", GatewayId=igw
+        )
+    elif gateway == "nat":
+        table = ec2.create_route_table(VpcId=vpc)["RouteTable"]["RouteTableId"]
+        ec2.associate_route_table(RouteTableId=table, SubnetId=subnet_id)
+        nat = ec2.create_nat_gateway(SubnetId=subnet_id, ConnectivityType="private")["NatGateway"]
+        ec2.create_route(
+            RouteTableId=table, DestinationCidrBlock="0.0.0.0/0", NatGatewayId=nat["NatGatewayId"]
+        )
+    return {"InstanceTypes": CLASSIC, "SubnetId": subnet_id, "SecurityGroupId": group}
+
+
+class TestZone:
+    def test_skips_a_zone_that_lacks_one_of_the_types(self, ask, monkeypatch):
+        offers = {"a": {"use1-az1", "use1-az3"}, "b": {"use1-az2", "use1-az3"}}
+        monkeypatch.setattr(provider_function, "zones_offering", lambda _, name: offers[name])
+        assert accepted(ask("Zone", InstanceTypes=["a", "b"])) == "use1-az3"
+
+    @pytest.mark.parametrize("zone", ["use1-az2", "us-east-1b"])
+    def test_takes_an_id_or_a_name(self, ask, zone):
+        assert accepted(ask("Zone", InstanceTypes=CLASSIC, Zone=zone)) == "use1-az2"
+
+    @pytest.mark.parametrize(
+        ("zone", "cause"),
+        [("use1-az3", "does not offer c5n"), ("eu-west-1a", "us-east-1 has no zone eu-west-1a")],
+    )
+    def test_refuses_a_zone_with_those_that_fit(self, ask, zone, cause):
+        reason = refusal(ask("Zone", InstanceTypes=CLASSIC, Zone=zone))
+        assert cause in reason
+        assert reason.endswith("one of: use1-az1 (us-east-1a), use1-az2 (us-east-1b).")
+
+    def test_refuses_types_that_no_zone_offers(self, ask):
+        assert "No zone of us-east-1" in refusal(ask("Zone", InstanceTypes=["c99n.large"]))
+
+    def test_an_update_stays_in_a_zone_that_is_not_the_first_choice(self, ask):
+        assert accepted(ask("Zone", InstanceTypes=CLASSIC)) == "use1-az1"
+        assert accepted(ask("Zone", "Update", "use1-az2", InstanceTypes=CLASSIC)) == "use1-az2"
+
+    def test_an_update_that_no_longer_fits_says_how_to_move(self, ask):
+        reason = refusal(ask("Zone", "Update", "use1-az3", InstanceTypes=CLASSIC))
+        assert "The lab is in use1-az3" in reason
+        assert "Set zone to one of: use1-az1" in reason
+
+
+class TestOwnSubnet:
+    @pytest.mark.parametrize(("gateway", "public"), [("internet", "true"), ("nat", "false")])
+    def test_a_public_address_only_behind_an_internet_gateway(self, ask, gateway, public):
+        response = ask("Zone", **make_network(gateway=gateway))
+        assert accepted(response) == "use1-az2"
+        assert response["Data"]["NeedsPublicAddress"] == public
+        assert response["Data"]["SubnetCidr"] == "10.9.1.0/24"
+
+    def test_no_way_out(self, ask):
+        assert "no route out" in refusal(ask("Zone", **make_network()))
+
+    def test_in_a_zone_without_the_types(self, ask):
+        reason = refusal(ask("Zone", **make_network("use1-az3", "internet")))
+        assert "does not offer c5n.4xlarge and c5n.xlarge. Zones that do: use1-az1" in reason
+
+    def test_in_another_zone_than_asked(self, ask):
+        assert "not in use1-az1" in refusal(ask("Zone", Zone="use1-az1", **make_network()))
+
+    @pytest.mark.parametrize("key", ["SubnetId", "SecurityGroupId"])
+    def test_a_wrong_id_is_refused_with_the_right_one(self, ask, key):
+        network = make_network(gateway="internet")
+        assert network[key] in refusal(ask("Zone", **network | {key: "x-01234567"}))
+
+
+class TestImage:
+    @pytest.mark.parametrize(
+        ("name", "architecture"),
+        [("c5n.xlarge", "x86_64"), ("c5n.metal", "x86_64"), ("c6gn.xlarge", "arm64")],
+    )
+    def test_follows_the_types_architecture(self, ask, name, architecture):
+        response = ask("Image", Role="server", InstanceType=name, Parameters=AL2023)
+        assert accepted(response) == images.PUBLIC_PARAMETERS[AL2023[architecture]]
+        assert response["Data"] == {"RootDeviceName": "/dev/xvda", "RootVolumeGiB": "20"}
+
+    def test_an_own_image_keeps_its_root_device_and_size(self, ask):
+        response = ask(
+            "Image", Role="server", InstanceType="c5n.9xlarge", Cpus="2x2", Ami=images.OWN_LARGE
+        )
+        assert accepted(response) == images.OWN_LARGE
+        assert response["Data"] == {"RootDeviceName": "/dev/sda1", "RootVolumeGiB": "50"}
+
+    def test_an_update_keeps_the_image_though_a_newer_one_exists(self, ask):
+        host = {"Role": "server", "InstanceType": "c5n.xlarge", "Parameters": AL2023}
+        assert accepted(ask("Image", "Update", images.OWN_LARGE, **host)) == images.OWN_LARGE
+
+    @pytest.mark.parametrize(
+        ("fault", "reason"),
+        [
+            ({"Ami": images.OWN_ARM}, "Choose an x86_64 image, or a server_type such as c6gn"),
+            ({"Ami": "ami-01234567"}, "sees no ami-01234567 in us-east-1"),
+            ({"Ami": images.OWN_PENDING}, "is pending"),
+            ({"Ami": images.OWN_WITHOUT_ENA}, "ENA"),
+            ({"Ami": images.OWN_WITH_KEPT_VOLUME}, "/dev/sdf"),
+            ({"Parameters": {"x86_64": "/aws/service/gone"}}, "Set another os or kernel"),
+            ({"InstanceType": "c5n.99xlarge"}, "c5n.9xlarge, c5n.large, c5n.metal, c5n.xlarge"),
+            ({"InstanceType": "t3.large"}, "cannot join a cluster placement group"),
+            ({"InstanceType": "c4.large"}, "not a Nitro type"),
+            ({"InstanceType": "c5n.9xlarge", "Cpus": "7x2"}, "cores: 2, 4, 6, 8, 10"),
+            ({"InstanceType": "c6gn.xlarge", "Cpus": "2x2"}, "threads: 1."),
+        ],
+    )
+    def test_refusals(self, ask, fault, reason):
+        host = {"Role": "server", "InstanceType": "c5n.xlarge", "Parameters": AL2023}
+        assert reason in refusal(ask("Image", **host | fault))
+
+    def test_the_key_pair_must_exist(self, ask):
+        boto3.client("ec2").create_key_pair(KeyName="laptop")
+        host = {"Role": "server", "InstanceType": "c5n.xlarge", "Parameters": AL2023}
+        accepted(ask("Image", KeyName="laptop", **host))
+        assert "It has: laptop" in refusal(ask("Image", KeyName="Laptop", **host))
+
+
+class TestBucket:
+    def test_is_emptied_on_delete_alone_and_past_one_page(self, ask):
+        s3 = boto3.client("s3")
+        s3.create_bucket(Bucket="full")
+        for number in range(1001):
+            s3.put_object(Bucket="full", Key=f"run/{number}")
+        accepted(ask("BucketEmptier", Bucket="full"))
+        accepted(ask("BucketEmptier", "Update", "full", Bucket="full"))
+        assert s3.list_objects_v2(Bucket="full")["IsTruncated"]
+        accepted(ask("BucketEmptier", "Delete", "full", Bucket="full"))
+        assert s3.list_objects_v2(Bucket="full")["KeyCount"] == 0
+
+    def test_may_be_gone_already(self, ask):
+        accepted(ask("BucketEmptier", "Delete", "gone", Bucket="gone"))
+
+    def test_an_object_that_stays_is_named(self, ask, monkeypatch):
+        s3 = boto3.client("s3")
+        monkeypatch.setattr(boto3, "client", lambda *_, **__: s3)
+        with Stubber(s3) as stub:
+            stub.add_response("list_objects_v2", {"Contents": [{"Key": "kept"}]})
+            stub.add_response("delete_objects", {"Errors": [{"Key": "kept", "Message": "Denied"}]})
+            assert "s3://b/kept: Denied" in refusal(ask("BucketEmptier", "Delete", "b", Bucket="b"))
+
+
+class TestAlwaysResponds:
+    @pytest.mark.parametrize("kind", ["Zone", "Image"])
+    def test_to_the_delete_after_a_failed_create(self, ask, kind):
+        failed = ask(kind)
+        assert "KeyError" in refusal(failed)
+        accepted(ask(kind, "Delete", failed["PhysicalResourceId"]))
+
+    def test_with_the_start_of_a_long_error_from_aws(self, ask, monkeypatch):
+        ec2 = boto3.client("ec2")
+        monkeypatch.setattr(boto3, "client", lambda *_, **__: ec2)
+        with Stubber(ec2) as stub:
+            message = '"\N{EM DASH}\x01' * 5000
+            stub.add_client_error("describe_availability_zones", "UnauthorizedOperation", message)
+            assert "UnauthorizedOperation" in refusal(ask("Zone", InstanceTypes=CLASSIC))
+
+    def test_before_lambda_ends_work_that_hangs(self, ask, monkeypatch):
+        release = threading.Event()
+        monkeypatch.setattr(provider_function, "empty_bucket", lambda _: release.wait())
+        seconds = provider_function.SECONDS_TO_RESPOND + 0.1
+        response = ask("BucketEmptier", "Delete", "b", seconds=seconds, Bucket="b")
+        release.set()
+        assert "did not answer in time" in refusal(response)
+
+    def test_again_when_the_response_is_lost(self, ask):
+        accepted(ask("BucketEmptier", statuses=[503], Bucket="b"))

@@ -1,0 +1,360 @@
+"""What the emulator ignores is asserted on the template."""
+
+import json
+import re
+from functools import cache
+
+import cfnlint.api
+import pytest
+
+from benchlab import user_data
+from benchlab.bundle import Bundle, build_bundle
+from benchlab.errors import BenchlabError
+from benchlab.settings.presets import PRESETS
+from stacks import boot_script, lab_stack, provider
+from tests.emulator.offline import offline_account
+from tests.stacks import synthesis
+
+OWN_SUBNET = {"subnet_id": "subnet-01234567", "security_group_id": "sg-01234567"}
+SSH = {"key_name": "laptop", "ssh_cidr": "203.0.113.7/32"}
+VARIANTS = {name: {"preset": name} for name in PRESETS} | {
+    "debian": {"os": "debian"},
+    "own-subnet": OWN_SUBNET,
+    "ssh": SSH,
+    "own-subnet-ssh": OWN_SUBNET | SSH,
+    "ami": {"ami": "ami-01234567", "zone": "use2-az2", "name": "Second"},
+}
+ROLES = ("server", "client")
+WAIT, HANDLE = "AWS::CloudFormation::WaitCondition", "AWS::CloudFormation::WaitConditionHandle"
+
+synthesize = cache(synthesis.synthesize)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _offline(tmp_path_factory):
+    with offline_account(tmp_path_factory.mktemp("offline")):
+        yield
+
+
+@pytest.fixture(params=VARIANTS)
+def lab(request):
+    return synthesize(**VARIANTS[request.param])
+
+
+def properties(lab, role, kind="AWS::EC2::Instance"):
+    return lab.of_host(role, kind)[1]["Properties"]
+
+
+def only(lab, kind):
+    ((logical_id, resource),) = lab.resources(kind).items()
+    return logical_id, resource.get("Properties", {})
+
+
+def flat(value):
+    """A string with its tokens written as ${...}."""
+    match value:
+        case {"Fn::Join": [separator, parts]}:
+            return separator.join(map(flat, parts))
+        case {"Fn::Base64": inner} | {"Fn::Sub": inner}:
+            return flat(inner)
+        case {"Ref": name}:
+            return f"${{{name}}}"
+        case {"Fn::GetAtt": [name, attribute]}:
+            return f"${{{name}.{attribute}}}"
+    return value
+
+
+def variables(lab, role):
+    script = flat(properties(lab, role)["UserData"])
+    return dict(re.findall(r"^([A-Z_0-9]+)='(.*)'$", script, re.MULTILINE))
+
+
+def outputs(lab):
+    return {key: flat(output["Value"]) for key, output in lab.template["Outputs"].items()}
+
+
+def made_before(lab, logical_id):
+    resources = lab.template["Resources"]
+    body = {key: resources[logical_id].get(key) for key in ("Properties", "DependsOn")}
+    direct = resources.keys() & set(re.findall(r'"(\w+)"', json.dumps(body))) - {logical_id}
+    return direct.union(*(made_before(lab, other) for other in direct))
+
+
+def statements(lab, prefix):
+    (role,) = (r for id_, r in lab.resources("AWS::IAM::Role").items() if id_.startswith(prefix))
+    (policy,) = role["Properties"]["Policies"]
+    return role["Properties"], policy["PolicyDocument"]["Statement"]
+
+
+def test_passes_cfn_lint(lab):
+    assert cfnlint.api.lint(json.dumps(lab.template), regions=["us-east-2"]) == []
+
+
+def test_survives_cloudformation_which_mangles_anything_but_ascii(lab):
+    assert json.dumps(lab.template, ensure_ascii=False).isascii()
+
+
+def test_hosts_are_clustered_encrypted_and_on_imdsv2(lab):
+    group, placement = only(lab, "AWS::EC2::PlacementGroup")
+    assert placement == {"Strategy": "cluster"}
+    for role in ROLES:
+        host, (image, _) = properties(lab, role), lab.of_host(role, "Custom::Image")
+        assert host["PlacementGroupName"] == {"Ref": group}
+        assert host["MetadataOptions"]["HttpTokens"] == "required"
+        assert host["ImageId"] == {"Ref": image}
+        (root,) = host["BlockDeviceMappings"]
+        assert root == {
+            "DeviceName": {"Fn::GetAtt": [image, "RootDeviceName"]},
+            "Ebs": {
+                "VolumeSize": {"Fn::GetAtt": [image, "RootVolumeGiB"]},
+                "VolumeType": "gp3",
+                "Encrypted": True,
+                "DeleteOnTermination": True,
+            },
+        }
+
+
+def test_checks_routes_and_rights_come_before_either_host(lab):
+    resources = lab.template["Resources"]
+    later = {"AWS::EC2::Instance", WAIT, HANDLE, "AWS::S3::BucketPolicy"}
+    needed = {id_ for id_, resource in resources.items() if resource["Type"] not in later}
+    for role in ROLES:
+        assert needed <= made_before(lab, lab.of_host(role)[0])
+
+
+def test_hosts_build_in_parallel_and_each_is_waited_for(lab):
+    assert not lab.resources(WAIT).keys() & made_before(lab, lab.of_host("client")[0])
+    for role in ROLES:
+        (host, body), (handle, _) = lab.of_host(role), lab.of_host(role, HANDLE)
+        assert "CreationPolicy" not in body
+        assert lab.of_host(role, WAIT)[1]["DependsOn"] == [host]
+        assert properties(lab, role, WAIT)["Handle"] == {"Ref": handle}
+        assert variables(lab, role)["SIGNAL_URL"] == f"${{{handle}}}"
+
+
+def test_nothing_is_kept_or_looked_up_again(lab):
+    assert {r.get("DeletionPolicy") for r in lab.template["Resources"].values()} == {None, "Delete"}
+    assert list(lab.template["Parameters"]) == ["BootstrapVersion"]
+    assert not lab.resources("AWS::EC2::NatGateway")
+
+
+@pytest.mark.parametrize(
+    ("preset", "server", "client"),
+    [
+        ("classic", ("c5n.xlarge",), ("c5n.4xlarge",)),
+        ("isolated-server", ("c5n.9xlarge", 2, 2), ("c5n.4xlarge",)),
+        ("isolated", ("c5n.9xlarge", 2, 2), ("c5n.9xlarge", 8, 2)),
+        ("icelake", ("c6in.xlarge",), ("c6in.4xlarge",)),
+        ("graviton", ("c6gn.xlarge",), ("c6in.4xlarge",)),
+    ],
+)
+def test_presets(preset, server, client):
+    lab = synthesize(preset=preset)
+    for role, (name, *cpus) in zip(ROLES, (server, client), strict=True):
+        host = properties(lab, role)
+        assert (
+            host["InstanceType"] == properties(lab, role, "Custom::Image")["InstanceType"] == name
+        )
+        assert host.get("CpuOptions", {}) == dict(
+            zip(("CoreCount", "ThreadsPerCore"), cpus, strict=False)
+        )
+    assert set(only(lab, "Custom::Zone")[1]["InstanceTypes"]) == {server[0], client[0]}
+
+
+@pytest.mark.parametrize(
+    ("settings", "architecture", "parameter"),
+    [
+        ({}, "x86_64", "ami-amazon-linux-latest/al2023-ami-kernel-6.12-x86_64"),
+        ({"kernel": "6.1"}, "arm64", "ami-amazon-linux-latest/al2023-ami-kernel-6.1-arm64"),
+        ({"os": "debian"}, "x86_64", "debian/release/13/latest/amd64"),
+        ({"os": "debian"}, "arm64", "debian/release/13/latest/arm64"),
+    ],
+)
+def test_images_are_of_a_pinned_series(settings, architecture, parameter):
+    for role in ROLES:
+        image = properties(synthesize(**settings), role, "Custom::Image")
+        assert image["Parameters"][architecture] == f"/aws/service/{parameter}"
+
+
+def test_an_own_image_is_for_the_server_alone():
+    lab = synthesize(**VARIANTS["ami"])
+    assert properties(lab, "server", "Custom::Image")["Ami"] == "ami-01234567"
+    assert "Ami" not in properties(lab, "client", "Custom::Image")
+
+
+def test_the_subnet_is_in_the_checked_zone():
+    lab = synthesize(**VARIANTS["ami"])
+    zone, asked = only(lab, "Custom::Zone")
+    assert asked["Zone"] == "use2-az2"
+    assert only(lab, "AWS::EC2::Subnet")[1]["AvailabilityZoneId"] == {"Ref": zone}
+
+
+def test_only_the_hosts_and_asked_for_ssh_can_connect(lab):
+    group, rules = only(lab, "AWS::EC2::SecurityGroup")
+    between = only(lab, "AWS::EC2::SecurityGroupIngress")[1]
+    assert (
+        flat(between["GroupId"])
+        == flat(between["SourceSecurityGroupId"])
+        == f"${{{group}.GroupId}}"
+    )
+    assert between["IpProtocol"] == "-1"
+    opened = [
+        (r["FromPort"], r["ToPort"], r["CidrIp"]) for r in rules.get("SecurityGroupIngress", [])
+    ]
+    has_key = properties(lab, "client").get("KeyName") == "laptop"
+    assert opened == ([(22, 22, "203.0.113.7/32")] if has_key else [])
+
+
+def test_an_own_subnet_keeps_its_own_rules_for_the_way_out():
+    lab = synthesize(**VARIANTS["own-subnet-ssh"])
+    zone, (group, rules) = only(lab, "Custom::Zone")[0], only(lab, "AWS::EC2::SecurityGroup")
+    assert not lab.resources("AWS::EC2::VPC")
+    assert [flat(r["CidrIp"]) for r in rules["SecurityGroupEgress"]] == [f"${{{zone}.SubnetCidr}}"]
+    (interface,) = properties(lab, "server")["NetworkInterfaces"]
+    assert interface["SubnetId"] == "subnet-01234567"
+    assert list(map(flat, interface["GroupSet"])) == [f"${{{group}.GroupId}}", "sg-01234567"]
+    assert flat(interface["AssociatePublicIpAddress"]) == f"${{{zone}.NeedsPublicAddress}}"
+    assert "PublicIp" not in json.dumps(lab.template["Outputs"])
+
+
+def test_the_bucket_is_private_encrypted_and_tls_only():
+    lab = synthesize()
+    name, bucket = only(lab, "AWS::S3::Bucket")
+    assert list(bucket["PublicAccessBlockConfiguration"].values()) == [True] * 4
+    assert "AES256" in json.dumps(bucket["BucketEncryption"])
+    (rule,) = only(lab, "AWS::S3::BucketPolicy")[1]["PolicyDocument"]["Statement"]
+    assert (rule["Effect"], rule["Condition"]) == (
+        "Deny",
+        {"Bool": {"aws:SecureTransport": "false"}},
+    )
+    assert only(lab, "Custom::BucketEmptier")[1]["Bucket"] == {"Ref": name}
+
+
+def test_a_host_may_read_the_bundle_and_no_other_object():
+    lab = synthesize()
+    allowed = {s["Action"]: s for s in statements(lab, "HostProfile")[1] if s["Effect"] == "Allow"}
+    assert allowed.keys() == {"s3:GetObject", "kms:Decrypt"}
+    url = r"https://(.+)\.s3\.\$\{AWS::Region\}\.\$\{AWS::URLSuffix\}/([0-9a-f]{64}\.gz)"
+    bucket, key = re.fullmatch(url, variables(lab, "server")["BUNDLE_URL"]).groups()
+    arn = f"arn:${{AWS::Partition}}:s3:::{bucket}/{key}"
+    assert flat(allowed["s3:GetObject"]["Resource"]) == arn
+    context = allowed["kms:Decrypt"]["Condition"]["StringEquals"][
+        "kms:EncryptionContext:aws:s3:arn"
+    ]
+    assert arn in map(flat, context)
+
+
+def test_the_function_has_the_rights_for_its_calls_and_none_to_make_a_log_group():
+    role, granted = statements(synthesize(), "Provider")
+    assert "ManagedPolicyArns" not in role
+    actions = set(re.findall(r'"(\w+:[A-Z]\w+)"', json.dumps([s["Action"] for s in granted])))
+    calls = set(re.findall(r'(?:ec2\.|get_paginator\(")(describe_\w+)', provider.CODE.read_text()))
+    assert actions == {"ssm:GetParameter", "s3:ListBucket", "s3:DeleteObject"} | {
+        "ec2:" + call.title().replace("_", "") for call in calls
+    }
+
+
+def test_the_asset_is_the_bundle_that_the_hosts_expect():
+    lab, bundle = synthesis.synthesize(), build_bundle()
+    assert lab.bundle.read_bytes() == bundle.content
+    assert variables(lab, "server")["BUNDLE_SHA256"] == bundle.sha256
+
+
+def test_boot_variables():
+    lab = synthesize(tuning="unsafe")
+    server, client = (variables(lab, role) for role in ROLES)
+    assert (server["ROLE"], server["TUNING"], server["SERVER_ADDRESS"]) == ("server", "unsafe", "")
+    assert (client["ROLE"], client["TUNING"]) == ("client", "client")
+    assert client["SERVER_ADDRESS"] == f"${{{lab.of_host('server')[0]}.PrivateIp}}"
+    assert server["SSM_AGENT_URL"] == (
+        "https://s3.${AWS::Region}.${AWS::URLSuffix}/amazon-ssm-${AWS::Region}/latest"
+    )
+
+
+def test_user_data_that_fits_only_with_short_tokens_is_refused(monkeypatch, tmp_path):
+    (tmp_path / "bootstrap.sh").write_text(
+        "#!/bin/bash\n" + "#" * (boot_script.USER_DATA_LIMIT - 2000)
+    )
+    monkeypatch.setattr(user_data, "USERDATA", tmp_path)
+    with pytest.raises(BenchlabError, match=r"can reach 17,\d{3} bytes; EC2 takes 16,384"):
+        synthesis.synthesize()
+
+
+def test_synthesis_is_deterministic():
+    assert synthesis.synthesize().template == synthesis.synthesize().template
+
+
+def replaced_roles(old, new):
+    kinds = ("AWS::EC2::Instance", HANDLE, WAIT, "Custom::Image")
+    roles = []
+    for role in ROLES:
+        (replaced,) = {old.of_host(role, kind)[0] != new.of_host(role, kind)[0] for kind in kinds}
+        if replaced:
+            roles.append(role)
+        else:
+            assert properties(old, role) == properties(new, role)
+    return tuple(roles)
+
+
+@pytest.mark.parametrize(
+    ("change", "roles"),
+    [
+        ({"tuning": "unsafe"}, ROLES),
+        ({"server_cpus": "2x1"}, ROLES),
+        ({"kernel": "6.1"}, ROLES),
+        ({"ami": "ami-01234567"}, ROLES),
+        ({"zone": "use2-az2"}, ROLES),
+        ({"key_name": "desktop"}, ROLES),
+        (OWN_SUBNET, ROLES),
+        ({"client_type": "c5n.9xlarge"}, ("client",)),
+        ({"ssh_cidr": "198.51.100.0/24", "server_host": "mine"}, ()),
+    ],
+)
+def test_a_changed_host_is_replaced_with_its_handle_and_wait(change, roles):
+    assert replaced_roles(synthesize(**SSH), synthesize(**SSH | change)) == roles
+
+
+def test_changed_source_replaces_both_hosts(monkeypatch):
+    old = synthesize()
+    monkeypatch.setattr(lab_stack, "build_bundle", lambda: Bundle(b"edited"))
+    assert replaced_roles(old, synthesis.synthesize()) == ROLES
+
+
+def test_a_move_makes_a_new_vpc_and_placement_group():
+    for kind in ("AWS::EC2::VPC", "AWS::EC2::PlacementGroup"):
+        assert only(synthesize(), kind)[0] != only(synthesize(**VARIANTS["ami"]), kind)[0]
+
+
+def test_a_metal_client_does_not_change_a_wait_that_is_over():
+    old, new = synthesize(), synthesize(client_type="c5n.metal")
+    assert properties(old, "server", WAIT) == properties(new, "server", WAIT)
+    assert int(properties(new, "client", WAIT)["Timeout"]) > 3600
+
+
+def test_a_client_waits_as_long_as_its_metal_server():
+    lab = synthesize(server_type="c5n.metal")
+    assert all(int(properties(lab, role, WAIT)["Timeout"]) > 3600 for role in ROLES)
+
+
+def test_outputs():
+    lab = synthesize()
+    (server, _), (client, _) = (lab.of_host(role) for role in ROLES)
+    assert outputs(lab).items() >= {
+        ("ServerInstanceId", f"${{{server}}}"),
+        ("ClientInstanceId", f"${{{client}}}"),
+        ("ServerAddress", f"${{{server}.PrivateIp}}"),
+        ("Bucket", f"${{{only(lab, 'AWS::S3::Bucket')[0]}}}"),
+        ("NextCommand", "scripts/benchlab run --on aws --region ${AWS::Region}"),
+        ("ClientShell", f"aws ssm start-session --target ${{{client}}} --region ${{AWS::Region}}"),
+    }
+
+
+def test_commands_name_a_lab_that_has_a_name():
+    printed = outputs(synthesize(**VARIANTS["ami"]))
+    assert " -c name=Second " in printed["NextCommand"]
+    assert printed["StopTheBill"] == "npx cdk destroy -c name=Second --region ${AWS::Region}"
+
+
+@pytest.mark.parametrize(("tuning", "off"), [("stock", False), ("extreme", True), ("unsafe", True)])
+def test_the_line_on_mitigations_follows_the_tuning(tuning, off):
+    assert ("are OFF" in outputs(synthesize(tuning=tuning))["Mitigations"]) == off
