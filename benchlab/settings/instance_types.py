@@ -10,8 +10,6 @@ from pathlib import Path
 @dataclass(frozen=True)
 class InstanceType:
     name: str
-    architecture: str
-    vcpus: int
     nitro: bool
     cluster: bool
     """Whether a cluster placement group accepts it."""
@@ -34,8 +32,6 @@ def known_types() -> Mapping[str, InstanceType]:
         return {
             row["name"]: InstanceType(
                 name=row["name"],
-                architecture=row["architecture"],
-                vcpus=int(row["vcpus"]),
                 nitro=row["nitro"] == "1",
                 cluster=row["cluster"] == "1",
                 valid_cores=_expand(row["cores"]),

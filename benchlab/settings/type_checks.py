@@ -44,7 +44,7 @@ def check_cpu_options(type_name: str, options: CpuOptions) -> None:
 
 
 def _may_be_new(name: str) -> bool:
-    """EC2 adds types only to a series' latest generations, so c5m.large is a slip and c10n.large
+    """EC2 adds types only near a series' latest generation, so c5m.large is a slip and c10n.large
     may exist. The stack asks EC2 about it before any instance starts."""
     parts = TYPE_NAME.fullmatch(name)
     if not parts:
@@ -55,7 +55,7 @@ def _may_be_new(name: str) -> bool:
         if other and other["series"] == parts["series"]
     ]
     generation = int(parts["generation"])
-    return generation >= max(generations) - 1 if generations else generation == 1
+    return -1 <= generation - max(generations, default=0) <= 3
 
 
 def _unknown(name: str) -> str:
