@@ -70,7 +70,7 @@ class Runner:
         for number, group in self.plan.schedule():
             self._boot_into(group[0])
             for configuration in group:
-                trial = record_trial(number, configuration.name, self._trial(configuration))
+                trial = record_trial(number, configuration.name, self.trial(configuration))
                 folder.add_trial(trial)
                 self.progress(f"Round {number}/{self.plan.rounds}  {_brief(trial)}")
                 invalid_in_a_row = 0 if trial["valid"] else invalid_in_a_row + 1
@@ -82,7 +82,13 @@ class Runner:
 
     def release(self) -> None:
         self.progress("Putting the hosts back")
-        together({role: partial(self._release, role) for role in self.agents})
+        # One host's failure must not cut the other's release short.
+        answers = together({role: partial(self._release, role) for role in self.agents})
+        if failures := [answer["failure"] for answer in answers.values() if answer]:
+            raise BenchlabError(
+                f"{' '.join(failures)}\n"
+                "The original values are saved there, and the end of the next run puts them back."
+            )
 
     def _release(self, role: str) -> Json:
         agent = self.agents[role]
@@ -96,11 +102,9 @@ class Runner:
                 if each["status"] in ("failed", "needs-reboot"):
                     raise BenchlabError(f"{each['name']}: {each['status']}, {each['detail']}")
         except BenchlabError as error:
-            raise BenchlabError(
-                f"{agent.host.name} may still be tuned: {str(error).splitlines()[0]}\n"
-                "Its original values are saved there, and the end of the next run puts them back."
-            ) from None
-        return answer
+            cause = str(error).splitlines()[0]
+            return {"failure": f"{agent.host.name} may still be tuned: {cause}"}
+        return {}
 
     def _boot_into(self, configuration: Configuration) -> None:
         server = self.agents["server"]
@@ -111,7 +115,7 @@ class Runner:
             server.reboot()
             self._has_rebooted = True
 
-    def _trial(self, configuration: Configuration) -> dict[str, Json]:
+    def trial(self, configuration: Configuration) -> dict[str, Json]:
         assert configuration.recipe
         shared = {
             "run": self.id,

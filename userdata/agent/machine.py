@@ -112,5 +112,11 @@ def _explained(action: str, name: str) -> Iterator[None]:
         yield
     except OSError as error:
         kind = Unsupported if error.errno in REFUSALS else AgentError
-        remedy = " (needs root)" if error.errno == errno.EACCES else ""
+        remedy = " (needs root)" if isinstance(error, PermissionError) and not _is_root() else ""
         raise kind(f"cannot {action} {name}: {error.strerror}{remedy}") from None
+
+
+def _is_root() -> bool:
+    """Of the machine, and not only of a user namespace."""
+    mapping = Path("/proc/self/uid_map")
+    return os.geteuid() == 0 and (not mapping.exists() or mapping.read_text().split()[1] == "0")

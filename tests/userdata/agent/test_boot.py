@@ -80,7 +80,8 @@ def test_the_2021_server_has_all_its_handicaps(booted):
     command = server_commands(booted)[-1]
     assert "launch.py" in command
     assert command.endswith(
-        "tserve-plain --port 8080 --workers 2 --engine epoll --read-write --idle-threads 4 --no-steering"
+        "tserve-plain --port 8080 --workers 2 --engine epoll "
+        "--read-write --idle-threads 4 --no-steering"
     )
 
 

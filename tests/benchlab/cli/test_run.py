@@ -1,0 +1,151 @@
+"""benchlab run, as a user starts it."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import sysconfig
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+from benchlab.paths import PACKAGE
+
+COMMAND = [PACKAGE.parent / "scripts/benchlab", "run"]
+SHORT = ["--rounds", "1", "--duration", "300ms"]
+HOST_WIDE = """
+cat /proc/sys/vm/swappiness /proc/sys/vm/dirty_ratio /proc/sys/net/core/somaxconn \
+    /proc/sys/net/core/busy_poll /proc/sys/net/core/default_qdisc \
+    /proc/sys/net/ipv4/tcp_congestion_control /proc/irq/*/smp_affinity_list /proc/self/mounts
+ls /sys/class/net /dev/shm /opt
+"""
+
+
+def run(folder, *arguments):
+    return subprocess.run([*COMMAND, *arguments], cwd=folder, capture_output=True, text=True)
+
+
+def host_state():
+    return subprocess.run(["sh", "-c", HOST_WIDE], capture_output=True, text=True).stdout
+
+
+def marked_processes(mark):
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            if mark.encode() in (process / "environ").read_bytes():
+                found.append((process / "comm").read_text().strip())
+        except OSError:
+            continue
+    return found
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_measures_both_engines_and_writes_the_runs_folder(tmp_path):
+    before = host_state()
+
+    done = run(tmp_path, *SHORT)
+
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.splitlines()[0] == "Lab: local"
+    (folder,) = (tmp_path / "runs").iterdir()
+    description = json.loads((folder / "run.json").read_text())
+    assert (description["format"], description["metric"]) == (1, "requests_per_cpu_second")
+    assert description["hosts"]["server"]["programs"]["tserve"].startswith("tserve")
+    trials = {
+        trial["configuration"]: trial
+        for trial in map(json.loads, (folder / "trials.jsonl").read_text().splitlines())
+    }
+    assert set(trials) == {"baseline", "control", "tuned", "io-uring"}
+    for name, trial in trials.items():
+        assert trial["valid"]
+        assert f"{trial['requests_per_second']:,.0f}" in next(
+            line for line in done.stdout.splitlines() if line.startswith(name)
+        )
+    engine = {"name": "server.engine", "status": "applied", "detail": "uring"}
+    assert engine in trials["io-uring"]["tunings"]["server"]
+    steps = json.loads((folder / "summary.json").read_text())["steps"]
+    assert [step["verdict"] for step in steps] == ["inconclusive"] * 3
+    assert "boot.mitigations" in done.stdout.partition("Not applied on the server:")[2]
+    assert host_state() == before
+
+
+def test_works_without_root_and_says_what_it_could_not_tune(tmp_path):
+    # An ordinary user may be unable to reach the interpreter or the clone where they are.
+    script = f"""
+        mount -t tmpfs none /mnt; cd /mnt; mkdir python packages clone; mkdir -m 777 work
+        mount --bind "$1" python; mount --bind "$2" packages; mount --bind "$3" clone; cd work
+        exec setpriv --reuid=65534 --regid=65534 --clear-groups env -i PATH=/usr/bin:/bin \
+            LD_LIBRARY_PATH=/mnt/python/lib PYTHONPATH=/mnt/clone:/mnt/packages \
+            /mnt/python/bin/python3.{sys.version_info.minor} -m benchlab \
+            run --json {" ".join(SHORT)}
+    """
+    places = [sys.base_prefix, sysconfig.get_path("purelib"), PACKAGE.parent]
+    as_nobody = ["unshare", "--mount", "sh", "-ec", script, "sh", *places]
+    command = as_nobody if os.geteuid() == 0 else [*COMMAND, "--json", *SHORT]
+
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr
+    rows = {row["name"]: row for row in json.loads(done.stdout)["configurations"]}
+    assert all(row["requests_per_second"] > 0 for row in rows.values())
+    assert "needs root" in rows["tuned"]["unsupported"]["xps"]
+    assert "conntrack-rule" not in rows["baseline"]["unsupported"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_leaves_nothing_behind_when_ended_under_load(tmp_path, ending):
+    before, mark = host_state(), uuid.uuid4().hex
+    with subprocess.Popen(
+        [*COMMAND, "--duration", "60s", "--out", tmp_path / "run"],
+        env={**os.environ, "MARK": mark},
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as operator:
+        try:
+            wait_for(lambda: "twrk" in marked_processes(mark) and (tmp_path / "run").exists())
+        finally:
+            os.killpg(operator.pid, ending)
+        said = operator.communicate(timeout=30)[1]
+
+    wait_for(lambda: not marked_processes(mark), seconds=10)
+    assert operator.returncode != 0
+    assert "Traceback" not in said
+    assert host_state() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["htpp"], "no experiment 'htpp'. Choose from: http"),
+        (["--duration", "5"], "Give a unit"),
+        (["--duration", "3h"], "200ms to 1h"),
+        (["--rounds", "0"], "--rounds"),
+        (["--on", "gcp"], "'local', 'vm', 'ssh', 'aws'"),
+        (["--on", "ssh"], "needs server_host"),
+        (["--region", "us-east-2"], "Add --on aws"),
+        (["-c", "sever_type=c5n.large"], "server_type"),
+        (["--out", "."], "is not empty"),
+        (["--out", "notes.txt/run"], "Cannot write in"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_starts(tmp_path, arguments, message):
+    (tmp_path / "notes.txt").write_text("mine")
+
+    done = run(tmp_path, *arguments)
+
+    assert (done.returncode, done.stdout) == (2, "")
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]

@@ -1,0 +1,59 @@
+"""Installs the programs that the checks need: python -m tests.tools"""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from benchlab.errors import BenchlabError
+from benchlab.system_packages import require, require_lab_packages
+
+CACHE = Path(__file__).parents[1] / ".cache"
+AGENT_PINS = Path(__file__).parent / "userdata/agent/requirements.txt"
+PACKAGES = {
+    "aarch64-linux-gnu-gcc": "gcc-aarch64-linux-gnu",
+    "/usr/aarch64-linux-gnu/include/stdio.h": "libc6-dev-arm64-cross",
+    "clang-format": "clang-format",
+    "curl": "curl",
+    "gcc-11": "gcc-11",
+    "qemu-aarch64": "qemu-user",
+    "shellcheck": "shellcheck",
+    "ssh": "openssh-client",
+    "strace": "strace",
+}
+
+
+def python39():
+    """Amazon Linux's Python, with pytest beside it."""
+    environment = CACHE / "python3.9"
+    stamp = environment / "pins"
+    if not stamp.exists() or stamp.read_text() != AGENT_PINS.read_text():
+        subprocess.run([_find_python39(), "-m", "venv", "--clear", environment], check=True)
+        pip = [environment / "bin/python", "-m", "pip", "--disable-pip-version-check"]
+        subprocess.run([*pip, "install", "--quiet", "--requirement", AGENT_PINS], check=True)
+        stamp.write_text(AGENT_PINS.read_text())
+    return environment / "bin/python"
+
+
+def _find_python39():
+    conda = CACHE / "conda-python3.9"
+    for candidate in [
+        shutil.which("python3.9"),
+        *Path.home().glob(".pyenv/versions/3.9.*/bin/python"),
+    ]:
+        if candidate and subprocess.run([candidate, "-V"], capture_output=True).returncode == 0:
+            return candidate
+    if not shutil.which("micromamba"):
+        raise BenchlabError("The agent's tests need Python 3.9. Install python3.9 or micromamba.")
+    create = ["micromamba", "create", "-qy", "-p", conda, "-c", "conda-forge", "python=3.9"]
+    subprocess.run(create, check=True)
+    return conda / "bin/python"
+
+
+if __name__ == "__main__":
+    try:
+        require(PACKAGES)
+        require_lab_packages()
+        python39()
+    except BenchlabError as error:
+        sys.exit(f"scripts/test: {error}")

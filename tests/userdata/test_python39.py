@@ -1,0 +1,29 @@
+import subprocess
+import sys
+from pathlib import Path
+
+from benchlab.experiment import load_experiment
+from benchlab.labs import local
+from benchlab.run import make_plan, measure
+from benchlab.run.folder import RunFolder
+from tests.tools import python39
+
+
+def test_the_agents_own_tests_pass():
+    tests = Path(__file__).parent / "agent"
+    command = [python39(), "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", tests]
+
+    done = subprocess.run(command, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_agent_plays_real_trials(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "executable", str(python39()))
+    plan, folder = make_plan(load_experiment("http"), rounds=1, duration=0.2), RunFolder(tmp_path)
+
+    with local.open_lab(print) as lab:
+        assert lab.server.run(["python3", "-V"], timeout=10).stdout.startswith("Python 3.9.")
+        measure(lab, plan, folder, {}, print)
+
+    assert [trial["reasons"] for trial in folder.read()[1]] == [[]] * 4
