@@ -15,6 +15,8 @@ from benchlab.labs.vm.site import open_site
 from benchlab.settings import Settings
 
 BUNDLE_PATH = f"{BUCKET_PATH}bundle.tar.gz"
+# On a busy machine a guest can go seconds with no CPU, which is not the server's fault.
+REPLY_TIMEOUT_SECONDS = 30
 
 
 @contextmanager
@@ -55,4 +57,5 @@ def lab_of(server: Guest, client: Guest) -> Lab:
         client=client.host,
         server_address=server.address,
         caveat="Rates on emulated hardware mean nothing: this lab shows only that each step works.",
+        reply_timeout_seconds=REPLY_TIMEOUT_SECONDS,
     )

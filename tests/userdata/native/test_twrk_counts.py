@@ -90,9 +90,9 @@ def test_every_kind_of_failure_counts_once(load):
     assert report["requests"] > len(statuses)
 
 
-@pytest.mark.parametrize("duration", ["50ms", "350ms"])
+@pytest.mark.parametrize("duration", ["200ms", "500ms"])
 def test_a_reply_that_never_comes_is_a_timeout(load, duration):
-    report, origin = load(answer(), "-c", 3, "-d", duration, "--timeout", "150ms")
+    report, origin = load(answer(), "-c", 3, "-d", duration, "--timeout", "300ms")
     assert report["errors"] == NO_ERRORS | {"timeout": len(origin.requests)}
     assert report["errors"]["timeout"] >= 3
     assert (report["requests"], report["latency_us"]["max"]) == (0, 0)

@@ -1,0 +1,285 @@
+"""One pair of guests boots the template's user data. Each test leaves the pair as it booted."""
+
+import json
+import re
+from dataclasses import dataclass
+
+import pytest
+
+from benchlab.experiment import load_experiment
+from benchlab.labs.vm.cloud import Cloud
+from benchlab.labs.vm.guest import Guest
+from benchlab.labs.vm.lab import lab_of
+from benchlab.labs.vm.readiness import wait_until_ready
+from benchlab.labs.vm.site import open_site
+from benchlab.run import make_plan, measure
+from benchlab.run.folder import RunFolder
+from tests.stacks.synthesis import synthesize
+from tests.vm import deployed, ssm_package
+from tests.vm.guests import as_user, attempt, boot_count, booted_at, reboot, sh, wait_for_startup
+from tests.vm.readback import read_server, read_tuning
+from tests.vm.runs import assert_measured
+
+pytestmark = pytest.mark.vm
+
+PUBLISHED_TEST = """
+twrk -t 16 -c 256 -D 2 -d 10 --latency --pin-cpus http://server.tfb:8080/json
+-H 'Host: server.tfb'
+-H 'Accept: application/json,text/html;q=0.9,application/xhtml+xml;q=0.9,application/xml;q=0.8,*/*;q=0.7'
+-H 'Connection: keep-alive'
+"""  # noqa: E501
+IDLE_UNIT = b"[Service]\nExecStart=/bin/sleep infinity\n"
+
+STOCK = {
+    "vm.swappiness": "60",
+    "vm.dirty_ratio": "20",
+    "net.core.somaxconn": "4096",
+    "net.ipv4.tcp_max_syn_backlog": "128",
+    "net.core.busy_poll": "0",
+    "net.core.default_qdisc": "fq_codel",
+    "net.ipv4.tcp_congestion_control": "cubic",
+    "net.ipv4.neigh.default.gc_thresh1": "128",
+    "net.ipv4.neigh.default.gc_interval": "30",
+    "net.ipv4.neigh.default.gc_stale_time": "60",
+    "next boot": "",
+    "audit": "enabled 1",
+    "audit rules": "No rules",
+    "irqbalance": "active",
+    "XPS masks": "1 2",
+    "qdiscs": "mq fq_codel fq_codel",
+    "GRO": "on",
+    "nftables": "",
+    "sockets that see every packet": "0",
+}
+COMMON = {
+    **STOCK,
+    "vm.swappiness": "0",
+    "vm.dirty_ratio": "80",
+    "net.core.somaxconn": "2048",
+    "net.ipv4.tcp_max_syn_backlog": "10000",
+}
+APPLICATION_STEP = {
+    **COMMON,
+    "net.core.default_qdisc": "pfifo_fast",
+    "qdiscs": "mq pfifo_fast pfifo_fast",
+    "nftables": "table ip benchlab",
+    "sockets that see every packet": "1",
+}
+EXTREME = {
+    **COMMON,
+    "net.core.busy_poll": "1",
+    "net.core.default_qdisc": "noqueue",
+    "net.ipv4.tcp_congestion_control": "reno",
+    "next boot": "mitigations=off",
+    "audit rules": "-a never,task",
+    "irqbalance": "inactive",
+    "interrupt CPUs": "0 0 1 1",
+    "qdiscs": "mq noqueue noqueue",
+    "GRO": "off",
+}
+UNSAFE = {
+    **EXTREME,
+    "net.ipv4.neigh.default.gc_interval": "300",
+    "net.ipv4.neigh.default.gc_stale_time": "300",
+}
+
+
+@dataclass(frozen=True)
+class Pair:
+    cloud: Cloud
+    server: Guest
+    client: Guest
+
+    def __iter__(self):
+        return iter((self.server, self.client))
+
+
+@pytest.fixture(scope="module")
+def pair():
+    stack = synthesize(os="debian")
+    server_data, client_data = (deployed.user_data_of(stack, role) for role in ("server", "client"))
+    with open_site(print) as site:
+        site.cloud.objects[deployed.bundle_path(server_data)] = stack.bundle.read_bytes()
+        site.cloud.downloads[ssm_package.PATH] = ssm_package.build()
+        with (
+            site.launch("server", server_data) as server,
+            site.launch("client", client_data) as client,
+        ):
+            wait_until_ready(site.cloud, [server, client], print)
+            for guest in (server, client):
+                wait_for_startup(guest)
+            yield Pair(site.cloud, server, client)
+
+
+def assert_tuned(guest, expected):
+    # Where irqbalance runs, the interrupts' CPUs are its business.
+    found = read_tuning(guest)
+    assert {name: found[name] for name in expected} == expected
+
+
+def assert_client_is_served(pair):
+    reply = sh(pair.client, "curl --silent --show-error --fail http://server.tfb:8080/json")
+    assert reply == '{"message":"Hello, World!"}'
+
+
+def statuses(outcomes):
+    return {each["name"]: each["status"] for each in outcomes}
+
+
+def tune(guest, name):
+    return statuses(json.loads(sh(guest, f"benchlab-host tune {name} --json")))
+
+
+def test_each_host_reboots_once_and_then_signals_once(pair):
+    for guest in pair:
+        (signal,) = pair.cloud.signals_to(guest.role)
+        assert signal.status == "SUCCESS"
+        assert boot_count(guest) == 2
+        assert signal.time > booted_at(guest)
+        assert sh(guest, "systemctl is-system-running") == "running"
+
+
+def test_only_the_server_boots_with_mitigations_off(pair):
+    spectre = "cat /sys/devices/system/cpu/vulnerabilities/spectre_v1"
+    assert sh(pair.server, "cat /proc/cmdline").split().count("mitigations=off") == 1
+    assert sh(pair.server, spectre).startswith("Vulnerable")
+    assert "mitigations" not in sh(pair.client, "cat /proc/cmdline")
+    assert sh(pair.client, spectre).startswith("Mitigation")
+
+
+def test_each_tuning_reads_back(pair):
+    assert_tuned(pair.server, EXTREME)
+    assert_tuned(pair.client, COMMON)
+
+
+def test_the_server_runs_under_systemd_and_not_as_root(pair):
+    server = read_server(pair.server)
+    assert server["command"].startswith("/opt/benchlab/bin/tserve ")
+    assert "--engine epoll" in server["command"]
+    assert "0" not in server["Uid"].split()
+    assert int(server["CapEff"], 16) == 0
+    assert server["Seccomp"] == "0"
+    assert_client_is_served(pair)
+
+
+def test_the_ssm_agent_is_installed_and_running(pair):
+    for guest in pair:
+        assert sh(guest, "systemctl is-active amazon-ssm-agent") == "active"
+
+
+def test_a_packaged_tool_is_installed_and_a_missing_one_is_named(pair):
+    for guest in pair:
+        sh(guest, "htop --version && perf --version && tc -V")
+        assert "Unpacking htop" in sh(guest, "cat /var/log/apt/term.log")
+        assert re.search(r"^Not available here: .*sockperf", as_user(guest, "true").stdout, re.M)
+
+
+def test_the_console_gets_only_a_line_for_each_stage(pair):
+    for guest in pair:
+        console = guest.console()
+        assert re.findall(r"benchlab: (.*?)\s*$", console, re.M)[:7] == [
+            *("fetch", "ssm-agent", "packages", "build", "tune", "boot-unit", "reboot")
+        ]
+        assert "gcc " in sh(guest, "cat /var/log/benchlab.log")
+        assert not re.findall(r"gcc |make\b|Unpacking|Reading package|sysctl\.", console)
+
+
+def test_the_banners_twrk_line_works_as_pasted(pair):
+    assert "Tuning in force: extreme" in as_user(pair.server, "true").stdout
+    banner = as_user(pair.client, "true").stdout
+    line = re.search(r"^twrk (?:.*\\\n)*.*", banner, re.M)[0]
+    assert line.replace("\\\n", "").split() == PUBLISHED_TEST.split()
+
+    done = as_user(pair.client, line)
+
+    assert done.status == 0, done.stderr
+    assert int(re.search(r"(\d+) requests in", done.stdout)[1]) > 0
+    assert not re.findall(r"Socket errors.*|Non-2xx.*", done.stdout)
+
+
+def test_status_reads_back_for_root_and_for_an_ordinary_user(pair):
+    status = json.loads(sh(pair.server, "benchlab-host status --json"))
+    found = statuses(status["tunings"])
+    assert (status["role"], status["configuration"]) == ("server", "extreme")
+    assert str(status["server_pid"]) == read_server(pair.server)["Pid"]
+    # virtio has no interrupt moderation.
+    unsupported = {name for name, word in found.items() if word != "in-force"}
+    assert unsupported <= {"adaptive-rx", "rx-usecs", "tx-usecs"}
+    for command in ("benchlab-host status", "sudo benchlab-host status"):
+        done = as_user(pair.server, command)
+        assert done.status == 0, done.stderr
+        assert re.search(r"boot\.mitigations +in-force", done.stdout)
+
+
+def test_status_notices_a_change_made_behind_its_back(pair):
+    sh(pair.server, "sysctl net.core.busy_poll=7")
+    status = json.loads(sh(pair.server, "benchlab-host status --json"))
+    sh(pair.server, "sysctl net.core.busy_poll=1")
+    assert statuses(status["tunings"])["sysctl.net.core.busy_poll"] == "differs"
+
+
+def test_tune_refuses_an_unknown_name_and_the_client(pair):
+    unknown = attempt(pair.server, "benchlab-host tune extrem")
+    assert (unknown.status, "extreme" in unknown.stderr) == (2, True)
+    assert attempt(pair.client, "benchlab-host tune extreme").status == 2
+
+
+def test_tune_moves_between_stock_a_step_and_unsafe(pair):
+    server = pair.server
+    try:
+        assert tune(server, "stock")["boot.mitigations"] == "needs-reboot"
+        assert_tuned(server, STOCK)
+        assert_client_is_served(pair)
+
+        done = as_user(server, "sudo benchlab-host tune application")
+        assert done.status == 0, done.stderr
+        assert_tuned(server, APPLICATION_STEP)
+        assert read_server(server)["Seccomp"] == "2"
+        assert_client_is_served(pair)
+
+        server.host.put("/run/systemd/system/cron.service", IDLE_UNIT)
+        sh(server, "systemctl start cron")
+        tune(server, "unsafe")
+        assert_tuned(server, UNSAFE)
+        assert attempt(server, "systemctl is-active cron").status != 0
+        sh(server, "systemctl is-active amazon-ssm-agent ssh systemd-networkd")
+        assert_client_is_served(pair)
+
+        again = tune(server, "unsafe")
+        changed = {name for name, word in again.items() if word not in ("already", "unsupported")}
+        assert {name for name in changed if not name.startswith("server.")} == set()
+        assert_tuned(server, UNSAFE)
+    finally:
+        done = as_user(server, "benchlab-host tune extreme")
+    assert done.status == 0, done.stdout + done.stderr
+    assert_tuned(server, EXTREME)
+    sh(server, "systemctl is-active cron")
+
+
+def test_the_tuning_survives_another_reboot_with_no_second_signal(pair):
+    reboot(*pair)
+
+    assert_tuned(pair.server, EXTREME)
+    assert_tuned(pair.client, COMMON)
+    assert "mitigations=off" in sh(pair.server, "cat /proc/cmdline").split()
+    assert_client_is_served(pair)
+    for guest in pair:
+        assert sh(guest, "systemctl is-active benchlab-boot") == "active"
+        assert len(pair.cloud.signals_to(guest.role)) == 1
+
+
+def test_a_run_crosses_a_reboot_and_leaves_the_hosts_as_they_were(pair, tmp_path):
+    plan = make_plan(load_experiment("http"), "2021", rounds=1, duration=2)
+    boots, command = boot_count(pair.server), read_server(pair.server)["command"]
+
+    measure(lab_of(pair.server, pair.client), plan, RunFolder(tmp_path), {}, print)
+
+    assert_measured(tmp_path, "vm")
+    assert boot_count(pair.server) > boots
+    assert "mitigations=off" in sh(pair.server, "cat /proc/cmdline").split()
+    assert_tuned(pair.server, EXTREME)
+    assert_tuned(pair.client, COMMON)
+    assert read_server(pair.server)["command"] == command
+    assert "Tuning in force: extreme\n" in sh(pair.server, "benchlab-host status")
+    assert_client_is_served(pair)
+    assert len(pair.cloud.signals) == 2
