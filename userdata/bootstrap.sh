@@ -1,6 +1,7 @@
 #!/bin/bash
 # The user data of every host that boots. benchlab/user_data.py puts the lab's variables above.
 # Run with no argument it is the first boot; benchlab-boot.service runs a copy on later boots.
+# shellcheck disable=SC2153
 set -Eeuo pipefail
 export HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
