@@ -20,6 +20,7 @@ PACKAGES = {
     "shellcheck": "shellcheck",
     "ssh": "openssh-client",
     "strace": "strace",
+    "wrk": "wrk",
 }
 
 
