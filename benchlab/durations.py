@@ -11,6 +11,12 @@ UNITS = {
 PART = r"(\d+(?:\.\d+)?|\.\d+)\s*([a-z]+)\s*"
 
 
+def format_seconds(seconds: float) -> str:
+    """Whole minutes, rounded down, in a form that `parse_seconds` takes: `1h30m`."""
+    hours, minutes = divmod(int(seconds // 60), 60)
+    return (f"{hours}h" if hours else "") + (f"{minutes}m" if minutes or not hours else "")
+
+
 def parse_seconds(text: str) -> float:
     """Takes `500ms`, `90 min`, `1.5h` or `1h30m`. A bare number is ambiguous, so it is refused."""
     cleaned = text.strip().lower()

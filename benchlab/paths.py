@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
-USERDATA = PACKAGE.parent / "userdata"
+PROJECT = PACKAGE.parent
+"""Holds the CDK app."""
+USERDATA = PROJECT / "userdata"
 
 
 def cache_folder() -> Path:

@@ -4,6 +4,8 @@ from aws_cdk import RemovalPolicy
 from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
+from stacks.findings import accept
+
 
 class TransferBucket(s3.Bucket):
     def __init__(self, scope: Construct) -> None:
@@ -16,3 +18,4 @@ class TransferBucket(s3.Bucket):
             enforce_ssl=True,
             removal_policy=RemovalPolicy.DESTROY,
         )
+        accept(self, "S1", "Access logs would need a second bucket that outlives the lab.")

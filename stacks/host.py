@@ -7,8 +7,10 @@ from aws_cdk import Aws, CfnTag, Fn
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct, IDependable
 
+from benchlab.aws.names import DEADLINE_TAG, ROLE_TAG, TUNING_TAG
 from stacks.boot_script import boot_script
 from stacks.bundle_asset import BundleAsset
+from stacks.findings import accept
 from stacks.host_image import HostImage
 from stacks.host_profile import HostProfile
 from stacks.host_spec import HostSpec
@@ -23,6 +25,7 @@ class Shared:
     site: Site
     profile: HostProfile
     bundle: BundleAsset
+    deadline: str
     before_boot: list[IDependable]
 
 
@@ -52,12 +55,22 @@ class Host(Construct):
             iam_instance_profile=shared.profile.name,
             key_name=spec.key_name,
             metadata_options=ec2.CfnInstance.MetadataOptionsProperty(
-                http_endpoint="enabled", http_tokens="required"
+                http_endpoint="enabled", http_tokens="required", instance_metadata_tags="enabled"
             ),
             user_data=Fn.base64(script),
-            tags=[CfnTag(key="Name", value=f"{Aws.STACK_NAME}-{spec.role}")],
+            # A stopped host would go on billing for its volume.
+            instance_initiated_shutdown_behavior="terminate",
+            # A tag, since it changes without touching the host.
+            tags=[
+                CfnTag(key=DEADLINE_TAG, value=shared.deadline),
+                CfnTag(key=ROLE_TAG, value=spec.role),
+                CfnTag(key=TUNING_TAG, value=spec.tuning),
+                CfnTag(key="Name", value=f"{Aws.STACK_NAME}-{spec.role}"),
+            ],
             propagate_tags_to_volume_on_creation=True,
         )
+        accept(instance, "EC28", "Detailed monitoring costs money, and a trial records far more.")
+        accept(instance, "EC29", "Termination protection would keep the expiry from ending it.")
         instance.node.add_dependency(*shared.before_boot)
         # A client is ready only once its server answers.
         readiness.wait_for(instance, time_to_get_ready(spec, server.spec if server else spec))

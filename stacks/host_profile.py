@@ -5,6 +5,7 @@ from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from stacks.bundle_asset import BundleAsset
+from stacks.findings import accept
 
 
 class HostProfile(Construct):
@@ -39,4 +40,10 @@ class HostProfile(Construct):
             ],
             inline_policies={"Host": policy},
         )
+        accept(
+            role,
+            "IAM4[Policy::arn:<AWS::Partition>:iam::aws:policy/AmazonSSMManagedInstanceCore]",
+            "AWS keeps this policy in step with its agent. Its right to read parameters is denied.",
+        )
+        accept(role, "IAM5[Resource::*]", "The key is unknown; a condition names the one object.")
         self.name = iam.CfnInstanceProfile(self, "Profile", roles=[role.role_name]).ref

@@ -1,12 +1,14 @@
 """The AWS lab: a server and a client in one cluster placement group."""
 
-from aws_cdk import IStackSynthesizer, Stack
+from aws_cdk import Aws, IStackSynthesizer, Stack, Tags
 from constructs import Construct
 
+from benchlab.aws.names import DESCRIPTION, LAB_TAG
 from benchlab.bundle import build_bundle
 from benchlab.settings import Settings
 from stacks.bucket import TransferBucket
 from stacks.bundle_asset import BundleAsset
+from stacks.expiry import Expiry, schedule_arn
 from stacks.fingerprint import fingerprint
 from stacks.host import Host, Shared
 from stacks.host_image import HostImage
@@ -24,28 +26,36 @@ class LabStack(Stack):
         super().__init__(
             scope,
             settings.name,
-            description="benchlab: a Linux network performance lab",
+            description=DESCRIPTION,
             synthesizer=synthesizer,
         )
         # W3005 is a DependsOn that a Ref already implies, which the CDK itself writes.
         self.add_metadata("cfn-lint", {"config": {"ignore_checks": ["W3005"]}})
+        # A stack's own tags cannot hold a token.
+        Tags.of(self).add(LAB_TAG, Aws.STACK_NAME, exclude_resource_types=["aws:cdk:stack"])
         bucket = TransferBucket(self)
-        provider = Provider(self, bucket)
+        provider = Provider(self, bucket, schedule_arn())
         emptier = provider.resource(self, "BucketEmptier", {"Bucket": bucket.bucket_name})
         bundle = BundleAsset(self, build_bundle())
         site = Site(self, settings, provider)
 
         server_spec, client_spec = host_specs(settings, fingerprint(bundle.sha256, site.node.id))
+        self.expiry = Expiry(self, settings.ttl_seconds, provider, [server_spec.id, client_spec.id])
+        # Deletion runs backwards, so the schedule is still there to retry whatever gets stuck.
+        for part in (site, emptier):
+            part.node.add_dependency(self.expiry)
         server_image = HostImage(self, server_spec, provider)
         client_image = HostImage(self, client_spec, provider)
         shared = Shared(
             site=site,
             profile=HostProfile(self, bundle),
             bundle=bundle,
-            # Every check passes and every route exists before either host starts.
+            deadline=self.expiry.deadline,
+            # The expiry is armed, every check passes and every route exists before a host starts.
             # Deletion runs backwards, so no host can write to the bucket once it is emptied.
-            before_boot=[site, server_image, client_image, emptier],
+            before_boot=[self.expiry, site, server_image, client_image, emptier],
         )
         server = Host(self, server_spec, server_image, shared)
         client = Host(self, client_spec, client_image, shared, server)
-        add_outputs(self, settings, server, client, bucket.bucket_name, site.zone_id)
+        facts = {"Bucket": bucket.bucket_name, "Zone": site.zone_id, "Deadline": shared.deadline}
+        add_outputs(self, settings, server, client, facts)

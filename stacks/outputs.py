@@ -1,7 +1,10 @@
 """What a deploy prints at its end, for people and for `benchlab`."""
 
+from collections.abc import Mapping
+
 from aws_cdk import Aws, CfnOutput, Stack
 
+from benchlab.aws.names import LOGIN_COMMAND, SHELL_DOCUMENT
 from benchlab.settings import Settings
 from benchlab.settings.model import DEFAULT_NAME
 from stacks.host import Host
@@ -10,7 +13,7 @@ SSH_USERS = {"al2023": "ec2-user", "debian": "admin"}
 
 
 def add_outputs(
-    stack: Stack, settings: Settings, server: Host, client: Host, bucket: str, zone_id: str
+    stack: Stack, settings: Settings, server: Host, client: Host, facts: Mapping[str, str]
 ) -> None:
     name = "" if settings.name == DEFAULT_NAME else f" -c name={settings.name}"
     region = f"--region {Aws.REGION}"
@@ -18,14 +21,16 @@ def add_outputs(
         "ServerInstanceId": server.instance_id,
         "ClientInstanceId": client.instance_id,
         "ServerAddress": server.private_address,
-        "Bucket": bucket,
-        "Zone": zone_id,
+        **facts,
         "Mitigations": _mitigations(settings),
         "NextCommand": f"scripts/benchlab run --on aws{name} {region}",
         "StopTheBill": f"npx cdk destroy{name} {region}",
     }
     for role, host in (("Server", server), ("Client", client)):
-        outputs[f"{role}Shell"] = f"aws ssm start-session --target {host.instance_id} {region}"
+        outputs[f"{role}Shell"] = (
+            f"aws ssm start-session --target {host.instance_id} {region} "
+            f'--document-name {SHELL_DOCUMENT} --parameters "command={LOGIN_COMMAND}"'
+        )
         if settings.key_name:
             # Asking a host for a public address that it lacks would fail the stack.
             address = host.private_address if settings.subnet_id else host.public_address

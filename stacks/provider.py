@@ -9,8 +9,9 @@ from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
+from stacks.findings import accept
+
 CODE = Path(__file__).with_name("provider_function.py")
-# EC2's Describe actions cannot be limited to a resource.
 EC2_READS = [
     "ec2:DescribeAvailabilityZones",
     "ec2:DescribeImages",
@@ -24,7 +25,7 @@ EC2_READS = [
 
 
 class Provider(Construct):
-    def __init__(self, scope: Construct, bucket: s3.IBucket) -> None:
+    def __init__(self, scope: Construct, bucket: s3.IBucket, schedule_arn: str) -> None:
         super().__init__(scope, "Provider")
         public_parameters = Stack.of(self).format_arn(
             service="ssm", account="", resource="parameter/aws/service/*"
@@ -33,6 +34,7 @@ class Provider(Construct):
         rights = [
             iam.PolicyStatement(actions=EC2_READS, resources=["*"]),
             iam.PolicyStatement(actions=["ssm:GetParameter"], resources=[public_parameters]),
+            iam.PolicyStatement(actions=["scheduler:GetSchedule"], resources=[schedule_arn]),
             iam.PolicyStatement(actions=["s3:ListBucket"], resources=[bucket.bucket_arn]),
             iam.PolicyStatement(
                 actions=["s3:DeleteObject"], resources=[bucket.arn_for_objects("*")]
@@ -41,7 +43,7 @@ class Provider(Construct):
         self._function = lambda_.Function(
             self,
             "Function",
-            description="Checks a benchlab lab's settings against the account; empties its bucket",
+            description="Checks a benchlab lab's settings, sets its deadline, empties its bucket",
             runtime=lambda_.Runtime.PYTHON_3_13,
             code=lambda_.Code.from_inline(CODE.read_text()),
             handler="index.handler",
@@ -54,6 +56,15 @@ class Provider(Construct):
                 inline_policies={"Provider": iam.PolicyDocument(statements=rights)},
             ),
         )
+        accept(self, "L1", "The runtime is pinned, so that what deploys is what was tested.")
+        objects = f"<{Stack.of(self).resolve(bucket.bucket_arn)['Fn::GetAtt'][0]}.Arn>/*"
+        parameters = "arn:<AWS::Partition>:ssm:<AWS::Region>::parameter/aws/service/*"
+        for resource, reason in {
+            "*": "EC2's Describe actions cannot be limited to a resource.",
+            parameters: "These are AWS's public parameters, which name the newest images.",
+            objects: "It empties the lab's own bucket.",
+        }.items():
+            accept(self, f"IAM5[Resource::{resource}]", reason)
 
     def resource(
         self, scope: Construct, kind: str, properties: Mapping[str, object]

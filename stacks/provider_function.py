@@ -11,6 +11,7 @@ import threading
 import time
 import urllib.request
 from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Protocol
 
 import boto3
@@ -32,6 +33,9 @@ SECONDS_TO_RESPOND = 45
 # A response may hold 4,096 bytes in all.
 LONGEST_REASON = 1500
 SMALLEST_ROOT_GIB = 20
+DEADLINE_FORMAT = "%Y-%m-%dT%H:%M:%S.000Z"
+# Scheduler refuses a start in the past, and open shells are owed their warning.
+LEAST_NOTICE_SECONDS = 600
 
 
 class Context(Protocol):
@@ -58,7 +62,12 @@ def outcome_of(event: dict[str, Any]) -> dict[str, object]:
             if kind == "Custom::BucketEmptier":
                 empty_bucket(properties["Bucket"])
             return {"Status": "SUCCESS"}
-        physical_id, attributes = ANSWERS[kind](properties, event.get("PhysicalResourceId"))
+        current = event.get("PhysicalResourceId")
+        if kind == "Custom::Deadline":
+            old = event.get("OldResourceProperties", {})
+            physical_id, attributes = answer_deadline(properties, old, current)
+        else:
+            physical_id, attributes = ANSWERS[kind](properties, current)
     except Refusal as refusal:
         return failure(str(refusal))
     except Exception as error:
@@ -93,6 +102,29 @@ def respond(event: dict[str, Any], outcome: dict[str, object]) -> None:
 
 def listed(choices: Iterable[object]) -> str:
     return ", ".join(map(str, choices)) or "none"
+
+
+def answer_deadline(properties: Properties, old: Properties, current: str | None) -> Answer:
+    """The physical id holds the time of creation, and an update never changes it."""
+    now = int(time.time())
+    physical_id = current or f"created-{now}"
+    ttl = properties.get("TtlSeconds")
+    if ttl is None:
+        return physical_id, {"At": "none"}
+    # The same ttl keeps whatever `benchlab extend` has made of it.
+    deadline = scheduled_start(properties["Schedule"]) if ttl == old.get("TtlSeconds") else None
+    if deadline is None:
+        created = int(physical_id.removeprefix("created-"))
+        deadline = datetime.fromtimestamp(max(created + int(ttl), now + LEAST_NOTICE_SECONDS), UTC)
+    return physical_id, {"At": deadline.astimezone(UTC).strftime(DEADLINE_FORMAT)}
+
+
+def scheduled_start(name: str) -> datetime | None:
+    scheduler = boto3.client("scheduler", config=RETRYING)
+    try:
+        return scheduler.get_schedule(Name=name).get("StartDate")
+    except scheduler.exceptions.ResourceNotFoundException:
+        return None
 
 
 def answer_zone(properties: Properties, current: str | None) -> Answer:

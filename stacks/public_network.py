@@ -4,6 +4,8 @@ from aws_cdk import Aws, CfnTag
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
+from stacks.findings import accept
+
 ADDRESSES = "10.0.0.0/24"
 EVERYWHERE = "0.0.0.0/0"
 
@@ -20,6 +22,7 @@ class PublicNetwork(Construct):
             enable_dns_hostnames=True,
             tags=named,
         )
+        accept(vpc, "VPC7", "Flow logs cost money and would outlive the lab.")
         subnet = ec2.CfnSubnet(
             self,
             "Subnet",

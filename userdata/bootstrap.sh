@@ -47,6 +47,31 @@ run_stage() {
     "$@" 2>&1 </dev/null | tee -a "$log" >"$stage_log"
 }
 
+# First, and from the user data alone: a host whose build fails must still end.
+arm_expiry() {
+    printf '%s' "$EXPIRY_SCRIPT" >"$home/expiry.sh"
+    cat >/etc/systemd/system/benchlab-expiry.service <<UNIT
+[Unit]
+Description=Power off after the lab's deadline
+
+[Service]
+Type=oneshot
+TimeoutStartSec=50
+ExecStart=/bin/bash $home/expiry.sh $METADATA_URL $home
+UNIT
+    cat >/etc/systemd/system/benchlab-expiry.timer <<UNIT
+[Timer]
+OnActiveSec=1
+OnUnitActiveSec=60
+AccuracySec=1
+
+[Install]
+WantedBy=timers.target
+UNIT
+    systemctl enable --now benchlab-expiry.timer
+    sync
+}
+
 # Signed by curl itself, since an image need not have the AWS CLI.
 fetch_bundle() {
     local token roles=$METADATA_URL/latest/meta-data/iam/security-credentials role
@@ -75,7 +100,8 @@ enable_boot_unit() {
 [Unit]
 Description=Apply and verify benchlab's tuning
 Wants=network-online.target
-After=network-online.target cloud-config.service auditd.service irqbalance.service
+After=network-online.target cloud-config.service auditd.service audit-rules.service
+After=irqbalance.service
 
 [Service]
 Type=oneshot
@@ -103,6 +129,7 @@ if [ "${1:-}" = later-boot ]; then
     [ -e "$home/signalled" ] || run_stage reach agent reach ${SSM_AGENT_URL:+--ssm}
     run_stage signal signal SUCCESS "$ROLE is ready"
 else
+    run_stage expiry arm_expiry
     run_stage fetch fetch_bundle
     [ -z "$SSM_AGENT_URL" ] || run_stage ssm-agent agent ssm-agent "$SSM_AGENT_URL"
     run_stage packages agent packages --tools

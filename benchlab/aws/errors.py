@@ -29,7 +29,7 @@ WRONG_CLOCK = ("Signature expired", "Signature not yet current", "between the re
 RENEW = "Sign in again (aws sso login, or aws login), or export new keys."
 
 
-def error_code(error: Exception) -> str:
+def error_code(error: BaseException | None) -> str:
     if isinstance(error, boto.ClientError):
         return error.response.get("Error", {}).get("Code", "")
     return ""
@@ -39,7 +39,11 @@ def is_throttling(error: Exception) -> bool:
     return error_code(error) in THROTTLED
 
 
-def is_transient(error: Exception) -> bool:
+def is_denied(error: BenchlabError) -> bool:
+    return error_code(error.__cause__) in DENIED
+
+
+def is_transient(error: BaseException | None) -> bool:
     """The same call may well succeed in a moment."""
     if isinstance(error, boto.ClientError):
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
@@ -93,6 +97,10 @@ def translate(error: Exception) -> BenchlabError:
     )
 
 
+def cause_of(error: BenchlabError) -> str:
+    return str(error).partition("\n")[0]
+
+
 def one_line(text: str) -> str:
     return " ".join(text.split())
 
@@ -109,10 +117,10 @@ def _explain_refusal(error: boto.ClientError) -> str:
             f"AWS does not accept your credentials: {message}\n"
             "Check the keys, and that the account has this region enabled."
         )
-    if code in DENIED:
+    if code in DENIED or code == "403":  # A reply to HEAD has no body to name it.
         return (
             f"AWS denied {call}: {message}\n"
-            "Use a profile that has this permission; docs/aws-lab.md lists what is needed."
+            "Use a profile that has this permission; docs/permissions.md lists what is needed."
         )
     if is_transient(error):
         return f"AWS could not serve {call} ({code}): {message}\nTry again in a minute."

@@ -105,6 +105,15 @@ class RunCommand:
 
         return self._persist(matching, deadline, "has not answered")
 
+    def is_busy(self, deadline: Deadline) -> bool:
+        def any_under_way() -> bool:
+            pages = self._ssm.get_paginator("list_commands").paginate(
+                InstanceId=self._instance_id, Filters=[{"key": "Status", "value": "InProgress"}]
+            )
+            return any(page["Commands"] for page in pages)
+
+        return self._persist(any_under_way, deadline, "has not answered")
+
     def cancel(self, command_id: str, deadline: Deadline) -> None:
         """Never fails: SSM's own timeouts end a command that this misses."""
         with suppress(BenchlabError):

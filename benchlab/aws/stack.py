@@ -2,12 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
 
 from botocore.exceptions import ClientError
 
 from benchlab.aws.errors import error_code, one_line, translated
+from benchlab.aws.names import DESCRIPTION_PREFIX
 from benchlab.aws.session import Session
 from benchlab.errors import BenchlabError
+
+if TYPE_CHECKING:
+    from mypy_boto3_cloudformation.type_defs import StackTypeDef
 
 # In each of these the outputs name hosts that have signalled success.
 READY = {
@@ -24,9 +30,16 @@ READY = {
 @dataclass(frozen=True)
 class Stack:
     name: str
+    id: str
+    created: datetime
+    is_lab: bool
     status: str
     reason: str
     outputs: Mapping[str, str]
+
+    @property
+    def is_changing(self) -> bool:
+        return self.status.endswith("_IN_PROGRESS") and self.status != "REVIEW_IN_PROGRESS"
 
     def output(self, key: str) -> str:
         if key not in self.outputs:
@@ -38,7 +51,7 @@ class Stack:
 
 
 def find_stack(session: Session, name: str) -> Stack | None:
-    """The stack in whatever state, or None if there is none."""
+    """The stack in whatever state, or None. Given an id, it finds a deleted one too."""
     with translated():
         try:
             found = session.cloudformation().describe_stacks(StackName=name)["Stacks"][0]
@@ -47,21 +60,51 @@ def find_stack(session: Session, name: str) -> Stack | None:
             if error_code(error) == "ValidationError" and "does not exist" in str(error):
                 return None
             raise
+    return _stack(found)
+
+
+def all_labs(session: Session) -> list[Stack]:
+    with translated():
+        pages = session.cloudformation().get_paginator("describe_stacks").paginate()
+        stacks = [_stack(found) for page in pages for found in page["Stacks"]]
+    return [stack for stack in stacks if stack.is_lab and stack.status != "DELETE_COMPLETE"]
+
+
+def _stack(found: "StackTypeDef") -> Stack:
     return Stack(
         name=found["StackName"],
+        id=found["StackId"],
+        created=found["CreationTime"],
+        is_lab=found.get("Description", "").startswith(DESCRIPTION_PREFIX),
         status=found["StackStatus"],
         reason=one_line(found.get("StackStatusReason", "")),
         outputs={each["OutputKey"]: each["OutputValue"] for each in found.get("Outputs", [])},
     )
 
 
-def ready_stack(session: Session, name: str) -> Stack:
+def lab_stack(session: Session, name: str) -> Stack:
+    """The lab's stack, in whatever state."""
     stack = find_stack(session, name)
     if stack is None:
         raise BenchlabError(
-            f"There is no stack named {name} in {session.region}.\n"
-            "Start it with npx cdk deploy, or check --region, --profile and -c name=NAME."
+            f"There is no stack named {name} in {session.region}; it may have expired.\n"
+            "Start it with benchlab up or npx cdk deploy, or check --region, --profile and -c name."
         )
+    require_lab(stack)
+    return stack
+
+
+def require_lab(stack: Stack) -> None:
+    # Until a deploy starts, its stack has no description and nothing in it.
+    if not stack.is_lab and stack.status != "REVIEW_IN_PROGRESS":
+        raise BenchlabError(
+            f"The stack {stack.name} is not a lab, so benchlab leaves it alone.\n"
+            "Choose another name with -c name=NAME."
+        )
+
+
+def ready_stack(session: Session, name: str) -> Stack:
+    stack = lab_stack(session, name)
     if stack.status not in READY:
         raise BenchlabError(f"The stack {name} in {session.region} {_why_not_ready(stack)}")
     return stack

@@ -5,9 +5,13 @@ import sys
 
 import typer
 
+from benchlab.cli.deployed import down_command, extend_command, shell_command
 from benchlab.cli.listing import list_command
 from benchlab.cli.output import say
+from benchlab.cli.plan import plan_command
 from benchlab.cli.run import run_command
+from benchlab.cli.status import status_command
+from benchlab.cli.up import up_command
 from benchlab.errors import BenchlabError
 
 app = typer.Typer(
@@ -18,6 +22,12 @@ app = typer.Typer(
 )
 app.command("run")(run_command)
 app.command("list")(list_command)
+app.command("plan")(plan_command)
+app.command("up")(up_command)
+app.command("status")(status_command)
+app.command("extend")(extend_command)
+app.command("shell")(shell_command)
+app.command("down")(down_command)
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import json
 import sys
 from contextlib import suppress
+from datetime import UTC, datetime
 
 import typer
 
@@ -16,7 +17,16 @@ def say(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(value, indent=2, default=_timestamp))
+
+
+def _timestamp(value: datetime) -> str:
+    return value.astimezone(UTC).isoformat(timespec="seconds")
+
+
+def offer(question: str) -> bool:
+    """With no terminal the answer is no."""
+    return sys.stdin.isatty() and typer.confirm(question, err=True)
 
 
 def confirm(question: str, *, yes: bool) -> None:
@@ -24,5 +34,5 @@ def confirm(question: str, *, yes: bool) -> None:
         return
     if not sys.stdin.isatty():
         raise BadInput("There is no terminal to ask on. Read the above, and pass --yes to agree.")
-    if not typer.confirm(question, err=True):
+    if not offer(question):
         raise BenchlabError("Cancelled. Nothing was changed.")

@@ -8,17 +8,23 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from benchlab.cli.measuring import (
+    DEFAULT_ROUNDS,
+    Baseline,
+    BaselineOption,
+    Duration,
+    Experiment,
+    Rounds,
+    plan_of,
+)
 from benchlab.cli.options import AsJson, Overrides, Profile, Region, Yes
 from benchlab.cli.output import confirm, print_json, say
-from benchlab.durations import parse_seconds
 from benchlab.errors import BadInput, BenchlabError
 from benchlab.labs.seam import Lab
 
 if TYPE_CHECKING:
     from benchlab.run.folder import RunFolder
     from benchlab.settings import Settings
-
-SHORTEST_TRIAL, LONGEST_TRIAL = 0.2, 3600
 
 
 class LabKind(StrEnum):
@@ -28,22 +34,12 @@ class LabKind(StrEnum):
     aws = "aws"
 
 
-class Baseline(StrEnum):
-    published = "2021"
-    stock = "stock"
-
-
 def run_command(
-    experiment: Annotated[str, typer.Argument()] = "http",
+    experiment: Experiment = "http",
     on: Annotated[LabKind, typer.Option(case_sensitive=False, help="The lab.")] = LabKind.local,
-    baseline: Annotated[
-        Baseline,
-        typer.Option(case_sensitive=False, help="The published start, or the untouched host."),
-    ] = Baseline.published,
-    rounds: Annotated[int, typer.Option(min=1, max=1000, help="Trials of each kind.")] = 8,
-    duration: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Of a trial. [default: 5s; local 1s]")
-    ] = None,
+    baseline: BaselineOption = Baseline.published,
+    rounds: Rounds = DEFAULT_ROUNDS,
+    duration: Duration = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The run's folder. [default: in runs/]")
     ] = None,
@@ -54,14 +50,14 @@ def run_command(
     as_json: AsJson = False,
 ) -> None:
     """Measure the server untuned and tuned."""
-    from benchlab.experiment import load_experiment
-    from benchlab.run import make_plan, measure
+    from benchlab.run import measure
     from benchlab.run.consent import describe_changes
+    from benchlab.run.estimate import require_time
     from benchlab.run.folder import RunFolder
     from benchlab.settings import load_settings, parse_overrides
 
     settings = load_settings(parse_overrides(overrides or []))
-    plan = make_plan(load_experiment(experiment), baseline, rounds, _trial_seconds(duration))
+    plan = plan_of(experiment, baseline, rounds, duration)
     if (region or profile) and on is not LabKind.aws:
         raise BadInput(f"--region and --profile mean nothing to the {on} lab. Add --on aws.")
     folder = RunFolder(out or Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{experiment}-{on}"))
@@ -70,6 +66,7 @@ def run_command(
     try:
         with _open_lab(on, settings, region, profile) as lab:
             say(f"Hosts: {lab.description}")
+            require_time(plan, lab)
             if lab.borrowed:
                 say(describe_changes(plan, lab))
                 confirm("Go ahead?", yes=yes)
@@ -79,18 +76,6 @@ def run_command(
         valid_trials = _show(folder, as_json)
     if not valid_trials:
         raise BenchlabError("No trial was valid. The reasons are listed above.")
-
-
-def _trial_seconds(duration: str | None) -> float | None:
-    if duration is None:
-        return None
-    try:
-        seconds = parse_seconds(duration)
-    except ValueError as error:
-        raise BadInput(f"--duration: {error}") from None
-    if not SHORTEST_TRIAL <= seconds <= LONGEST_TRIAL:
-        raise BadInput(f"--duration: {duration} is out of range. Choose from 200ms to 1h.")
-    return seconds
 
 
 def _open_lab(

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 
 from benchlab.aws.bucket import Bucket
 from benchlab.aws.clock import REAL_TIME, Clock, Deadline
+from benchlab.aws.commands import command_line
+from benchlab.aws.expiry import read_expiry
+from benchlab.aws.instances import lab_instances
 from benchlab.aws.run_command import RunCommand
 from benchlab.aws.session import Session
 from benchlab.aws.stack import ready_stack
-from benchlab.labs.seam import Lab, Progress
+from benchlab.labs.seam import Lab, Lease, Progress
 from benchlab.labs.ssm_host import SsmHost
 from benchlab.settings import Settings
 
@@ -25,12 +29,19 @@ def open_lab(
     clock: Clock = REAL_TIME,
 ) -> Iterator[Lab]:
     """The stack is neither started nor stopped here."""
-    session = Session(region=region, profile=profile)
-    progress(f"Looking for the stack {settings.name} in {session.region}")
-    stack = ready_stack(session, settings.name)
+    with reach_lab(Session(region=region, profile=profile), settings.name, progress, clock) as lab:
+        yield lab
+
+
+@contextmanager
+def reach_lab(session: Session, name: str, progress: Progress, clock: Clock) -> Iterator[Lab]:
+    progress(f"Looking for the stack {name} in {session.region}")
+    stack = ready_stack(session, name)
     server_id, client_id = stack.output("ServerInstanceId"), stack.output("ClientInstanceId")
     server_address = stack.output("ServerAddress")
     bucket = Bucket(session, stack.output("Bucket"))
+    ends = read_expiry(session, stack, lab_instances(session, name)).ends
+    lease = Lease(ends, partial(command_line, session, name, "extend")) if ends else None
 
     ssm = session.ssm()
     on_server = RunCommand(ssm, server_id, f"server {server_id}")
@@ -49,4 +60,5 @@ def open_lab(
             server=server,
             client=client,
             server_address=server_address,
+            lease=lease,
         )

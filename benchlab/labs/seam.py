@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Protocol
 
 Progress = Callable[[str], None]
@@ -31,6 +32,15 @@ class Host(Protocol):
 
 
 @dataclass(frozen=True)
+class Lease:
+    """When a rented lab ends."""
+
+    ends: datetime
+    extend_command: Callable[[str], str]
+    """Given a length of time, the command line that adds it."""
+
+
+@dataclass(frozen=True)
 class Lab:
     """Running hosts. Each lab's module has an `open_lab` context manager that gives one."""
 
@@ -51,3 +61,4 @@ class Lab:
     reply_timeout_seconds: float = 2
     caveat: str = ""
     """One line on what this lab's rates are worth."""
+    lease: Lease | None = None

@@ -10,6 +10,8 @@ from pathlib import Path
 @dataclass(frozen=True)
 class InstanceType:
     name: str
+    vcpus: int
+    """What it counts against a quota, whatever its CPU options."""
     nitro: bool
     cluster: bool
     """Whether a cluster placement group accepts it."""
@@ -32,6 +34,7 @@ def known_types() -> Mapping[str, InstanceType]:
         return {
             row["name"]: InstanceType(
                 name=row["name"],
+                vcpus=int(row["vcpus"]),
                 nitro=row["nitro"] == "1",
                 cluster=row["cluster"] == "1",
                 valid_cores=_expand(row["cores"]),

@@ -1,7 +1,7 @@
 """From lab.toml and overrides to Settings, or to a refusal that says where the fault is."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -15,15 +15,20 @@ FILE_NAME = "lab.toml"
 
 
 def load_settings(
-    overrides: Mapping[str, object] | None = None, folder: Path | None = None
+    overrides: Mapping[str, object] | None = None,
+    folder: Path | None = None,
+    *,
+    only: Collection[str] = (),
 ) -> Settings:
+    """With `only`, the other keys keep their defaults and their values are not checked."""
     path = (folder or Path()) / FILE_NAME
     in_file = read_toml(path) if path.exists() or path.is_symlink() else {}
     given: dict[str, object] = {}
     origins: dict[str, str] = {}
     for origin, source in ((f"{path}:", in_file), ("-c", overrides or {})):
         for key, value in _by_setting(source, origin).items():
-            given[key], origins[key] = value, origin
+            if key in only or not only:
+                given[key], origins[key] = value, origin
     try:
         return Settings.model_validate({k: v for k, v in given.items() if not _is_blank(v)})
     except ValidationError as error:

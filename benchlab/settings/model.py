@@ -17,6 +17,7 @@ from benchlab.settings import values
 from benchlab.settings.choices import choices
 from benchlab.settings.cpu_options import CpuOptions, parse_cpu_options
 from benchlab.settings.presets import PRESETS
+from benchlab.settings.ttl import parse_ttl, seconds_of
 from benchlab.settings.type_checks import check_cpu_options, check_type
 
 DEFAULT_NAME = "benchlab"
@@ -60,12 +61,29 @@ class Settings(BaseModel):
     ami: Annotated[str | None, _optional(values.resource_id("ami"))] = None
     zone: Annotated[str | None, _optional(_zone)] = None
     tuning: Annotated[str, BeforeValidator(values.one_of(TUNINGS))] = "extreme"
+    ttl: Annotated[str, BeforeValidator(parse_ttl)] = "1h"
     subnet_id: Annotated[str | None, _optional(values.resource_id("subnet"))] = None
     security_group_id: Annotated[str | None, _optional(values.resource_id("sg"))] = None
     key_name: Annotated[str | None, _optional(_key_name)] = None
     ssh_cidr: Annotated[str | None, _optional(values.ipv4_range)] = None
     server_host: Annotated[str | None, _optional(values.ssh_destination)] = None
     client_hosts: Annotated[tuple[str, ...], BeforeValidator(values.ssh_destinations)] = ()
+
+    @property
+    def ttl_seconds(self) -> int | None:
+        return seconds_of(self.ttl)
+
+    @property
+    def instance_types(self) -> dict[str, str]:
+        """By the host's role."""
+        return {"server": self.server_type, "client": self.client_type}
+
+    def as_overrides(self) -> dict[str, str]:
+        """Every key, so that these give the same settings whatever lies beneath them."""
+        dumped = self.model_dump(mode="json") | {"client_hosts": ",".join(self.client_hosts)}
+        return {
+            key: value or ("all" if key.endswith("_cpus") else "") for key, value in dumped.items()
+        }
 
     @model_validator(mode="before")
     @classmethod

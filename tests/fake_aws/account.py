@@ -2,14 +2,18 @@
 
 import threading
 from collections import defaultdict, deque
+from datetime import UTC, datetime, timedelta
 
 from botocore import xform_name
 
+from benchlab.aws import names
 from tests.emulator.offline import REGION
-from tests.fake_aws.cloudformation import CloudFormation, no_such_stack
+from tests.fake_aws import policy, services
+from tests.fake_aws.cloudformation import CloudFormation
+from tests.fake_aws.ec2 import Ec2
 from tests.fake_aws.instance import Instance
 from tests.fake_aws.s3 import S3
-from tests.fake_aws.shapes import Refusal, check, service_model
+from tests.fake_aws.shapes import Mismatch, Refusal, check
 from tests.fake_aws.signature import signed_region
 from tests.fake_aws.ssm import Ssm
 from tests.fake_aws.wire import wire_for
@@ -17,57 +21,113 @@ from tests.fake_aws.wire import wire_for
 THROTTLED = Refusal("ThrottlingException", "Rate exceeded")
 LOST_REQUEST = "the connection breaks before the call is carried out"
 LOST_REPLY = "the connection breaks after the call is carried out"
+REGIONS = ("eu-west-1", "us-east-1", "us-east-2", "us-west-2")
+GLOBAL = {"iam", "pricing", "s3", "sts"}
 
 
 class Account:
+    """Its attributes are the services of the lab's region."""
+
     def __init__(self, folder, now):
         self.server = Instance("i-0aaaaaaaaaaaaaaaa", folder / "server", now)
         # /bin/sh is dash on Debian and bash on Amazon Linux.
         self.client = Instance("i-0bbbbbbbbbbbbbbbb", folder / "client", now, ("bash", "--posix"))
+        self.region = REGION
         self.ssm = Ssm([self.server, self.client], now)
         self.s3 = S3("benchlab-bucket-1a2b3c")
-        self.cloudformation = CloudFormation(
-            {
-                "ServerInstanceId": self.server.id,
-                "ClientInstanceId": self.client.id,
-                "ServerAddress": "10.0.0.10",
-                "Bucket": self.s3.bucket,
-            }
-        )
+        self.ec2, self.scheduler = Ec2(REGION, REGIONS), services.Scheduler()
+        self.iam, self.lambda_, self.sts = services.Iam(), services.Lambda(), services.Sts()
+        self.pricing, self.service_quotas = services.Pricing(), services.Quotas()
+        self.deploy()
         self.calls = []
-        """Each call that was signed rightly, as an IAM action."""
+        """Each call that was signed rightly, as service:Operation."""
+        self.closed_regions = set()
+        """Where a service control policy denies everything."""
         self.lock = threading.Lock()
         self._faults = defaultdict(deque)
 
+    def deploy(self, name="benchlab", left=timedelta(minutes=30)):
+        """Puts a new, ready lab in place of the old one. `left` is None for no deadline."""
+        self.remove_lab()
+        outputs = {
+            "ServerInstanceId": self.server.id,
+            "ClientInstanceId": self.client.id,
+            "ServerAddress": "10.0.0.10",
+            "Bucket": self.s3.bucket,
+        }
+        self.cloudformation = CloudFormation(outputs, self._release)
+        self.cloudformation.name = name
+        self.deadline, tag = None, names.NO_DEADLINE
+        if left is not None:
+            self.deadline = datetime.now(UTC).replace(microsecond=0) + left
+            tag = self.deadline.strftime(names.DEADLINE_FORMAT)
+            self.scheduler.add(f"benchlab-{self.cloudformation.uuid}", self.deadline)
+        for host, role, size, tuning in [
+            (self.client, "client", "c5n.4xlarge", "client"),
+            (self.server, "server", "c5n.xlarge", "extreme"),
+        ]:
+            tags = {names.LAB_TAG: name, names.DEADLINE_TAG: tag}
+            self.ec2.launch(size, tags | {names.ROLE_TAG: role, names.TUNING_TAG: tuning}, host.id)
+
+    def remove_lab(self):
+        """As if there had never been one."""
+        self.cloudformation = CloudFormation()
+        self.ec2.instances.clear()
+        self.scheduler.schedules.clear()
+
+    @property
+    def schedule(self):
+        (schedule,) = self.scheduler.schedules.values()
+        return schedule
+
     def fail(self, operation, fault, times=1):
-        """The next calls meet `fault`: a Refusal, LOST_REQUEST or LOST_REPLY."""
+        """The next calls meet `fault`: a Refusal, LOST_REQUEST, LOST_REPLY or None for none."""
         self._faults[operation].extend([fault] * times)
+
+    def mend(self):
+        self._faults.clear()
 
     def answer(self, method, target, headers, body):
         """The HTTP status and body, or None to break the connection."""
-        wire = wire_for(method, headers)
+        wire = wire_for(headers)
         try:
             operation, request = wire.read(method, target, headers, body)
-            region = signed_region(method, target, headers, body, wire.service)
-            if region != REGION:
-                elsewhere = region and operation == "DescribeStacks"
-                raise no_such_stack(request) if elsewhere else wire.bad_signature
+            region = signed_region(method, target, headers, body, wire.model.signing_name)
+            home = {"pricing": "us-east-1", "s3": self.region}.get(wire.service, region)
+            if region is None or region != home:
+                raise wire.bad_signature
+            if region in self.closed_regions:
+                raise Refusal("AccessDenied", "explicit deny in a service control policy", 403)
             with self.lock:
-                reply = self._call(wire.service, operation, request)
+                reply = self._call(wire, region, operation, request)
         except Refusal as refusal:
             return refusal.status, wire.error(refusal)
         return None if reply is None else (200, wire.result(operation, reply))
 
-    def _call(self, service, operation, request):
-        self.calls.append(f"{service}:{operation}")
+    def _call(self, wire, region, operation, request):
+        self.calls.append(f"{wire.service}:{operation}")
+        if missing := policy.actions_for(wire.service, operation) - policy.ALLOWED:
+            raise Mismatch(f"the manual's policy lacks {missing}")
         self.ssm.advance()
-        model = service_model(service).operation_model(operation)
+        model = wire.model.operation_model(operation)
         check(request, model.input_shape, operation)
         fault = self._faults[operation].popleft() if self._faults[operation] else None
         if isinstance(fault, Refusal):
             raise fault
         if fault is LOST_REQUEST:
             return None
-        reply = getattr(getattr(self, service), xform_name(operation))(request)
-        check(reply, model.output_shape, f"{operation}'s reply")
+        reply = getattr(self._service(wire.service, region), xform_name(operation))(request)
+        if model.output_shape:
+            check(reply, model.output_shape, f"{operation}'s reply")
         return None if fault is LOST_REPLY else reply
+
+    def _service(self, name, region):
+        if region == self.region or name in GLOBAL:
+            return getattr(self, {"lambda": "lambda_"}.get(name, name.replace("-", "_")))
+        return {"cloudformation": CloudFormation(), "ec2": Ec2(region, REGIONS)}[name]
+
+    def _release(self):
+        self.scheduler.schedules.clear()
+        for instance in self.ec2.instances:
+            if instance["InstanceId"] in (self.server.id, self.client.id):
+                instance["State"] = {"Name": "terminated"}

@@ -23,6 +23,10 @@ class S3:
         self.objects.pop(self._key(request), None)
         return {}
 
+    def head_bucket(self, request):
+        self._key({"Key": "", **request})
+        return {}
+
     def _key(self, request):
         if request["Bucket"] != self.bucket:
             raise Refusal("NoSuchBucket", "The specified bucket does not exist", 404)

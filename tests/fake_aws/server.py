@@ -33,9 +33,9 @@ def serve(account):
             self.send_response(status)
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
-            self.wfile.write(content)
+            self.wfile.write(b"" if self.command == "HEAD" else content)
 
-        do_DELETE = do_GET = do_POST = do_PUT = answer
+        do_DELETE = do_GET = do_HEAD = do_POST = do_PUT = answer
 
         def log_message(self, *_):
             pass

@@ -36,7 +36,7 @@ def signed_region(method, target, headers, body, service):
     scope = [date[:8], region, service, "aws4_request"]
     request = [
         method,
-        url.path,
+        url.path if service == "s3" else quote(url.path),
         "&".join(f"{name}={quote(value, safe='')}" for name, value in sorted(query.items())),
         "".join(f"{name}:{headers[name]}\n" for name in names.split(";")),
         names,

@@ -1,10 +1,10 @@
-"""Run Command's API, with its limits. Each method is the operation of that name."""
+"""Systems Manager, with Run Command's limits. Each method is the operation of that name."""
 
 import json
 import uuid
 
 from tests.fake_aws.instance import Command
-from tests.fake_aws.shapes import Mismatch, Refusal
+from tests.fake_aws.shapes import Mismatch, Refusal, paged
 
 INPUT_BYTES = 64 * 1024
 STDOUT_CHARACTERS = 24_000
@@ -17,6 +17,8 @@ class Ssm:
         self.instances = {instance.id: instance for instance in instances}
         self.invisible_seconds = 0.1
         self.damage = lambda stdout: stdout
+        self.parameters = {"/cdk-bootstrap/hnb659fds/version": "28"}
+        self.sessions = {}
         self._now = now
 
     def advance(self):
@@ -35,7 +37,7 @@ class Ssm:
             for each in self.instances.values()
             if each.id in wanted["Values"] and each.registered
         ]
-        return _paged("InstanceInformationList", found, request)
+        return paged("InstanceInformationList", found, request)
 
     def send_command(self, request):
         parameters = request["Parameters"]
@@ -73,7 +75,24 @@ class Ssm:
 
     def list_commands(self, request):
         commands = self._registered(request["InstanceId"]).commands
-        return _paged("Commands", [_summary(each) for each in commands], request)
+        for wanted in request.get("Filters", []):
+            commands = [each for each in commands if each.status == wanted["value"]]
+        return paged("Commands", [_summary(each) for each in commands], request)
+
+    def get_parameter(self, request):
+        if request["Name"] not in self.parameters:
+            raise Refusal("ParameterNotFound")
+        return {"Parameter": {"Value": self.parameters[request["Name"]]}}
+
+    def start_session(self, request):
+        if not self.instances[request["Target"]].agent_is_up:
+            raise Refusal("TargetNotConnected", f"{request['Target']} is not connected.")
+        self.sessions["session-1"] = request
+        return {"SessionId": "session-1", "TokenValue": "secret", "StreamUrl": "wss://stream"}
+
+    def terminate_session(self, request):
+        del self.sessions[request["SessionId"]]
+        return request
 
     def cancel_command(self, request):
         for instance in self.instances.values():
@@ -95,8 +114,3 @@ class Ssm:
 def _summary(command):
     comment = command.request.get("Comment", "")
     return {"CommandId": command.id, "Comment": comment, "Status": command.status}
-
-
-def _paged(name, items, request):
-    """The first page is empty, as AWS's may be."""
-    return {name: items} if "NextToken" in request else {name: [], "NextToken": "more"}

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from functools import cache
 
 import cfnlint.api
@@ -19,6 +20,7 @@ OWN_SUBNET = {"subnet_id": "subnet-01234567", "security_group_id": "sg-01234567"
 SSH = {"key_name": "laptop", "ssh_cidr": "203.0.113.7/32"}
 VARIANTS = {name: {"preset": name} for name in PRESETS} | {
     "debian": {"os": "debian"},
+    "no-ttl": {"ttl": "none"},
     "own-subnet": OWN_SUBNET,
     "ssh": SSH,
     "own-subnet-ssh": OWN_SUBNET | SSH,
@@ -96,7 +98,7 @@ def test_survives_cloudformation_which_mangles_anything_but_ascii(lab):
 
 def test_hosts_are_clustered_encrypted_and_on_imdsv2(lab):
     group, placement = only(lab, "AWS::EC2::PlacementGroup")
-    assert placement == {"Strategy": "cluster"}
+    assert placement["Strategy"] == "cluster"
     for role in ROLES:
         host, (image, _) = properties(lab, role), lab.of_host(role, "Custom::Image")
         assert host["PlacementGroupName"] == {"Ref": group}
@@ -249,9 +251,8 @@ def test_the_function_has_the_rights_for_its_calls_and_none_to_make_a_log_group(
     assert "ManagedPolicyArns" not in role
     actions = set(re.findall(r'"(\w+:[A-Z]\w+)"', json.dumps([s["Action"] for s in granted])))
     calls = set(re.findall(r'(?:ec2\.|get_paginator\(")(describe_\w+)', provider.CODE.read_text()))
-    assert actions == {"ssm:GetParameter", "s3:ListBucket", "s3:DeleteObject"} | {
-        "ec2:" + call.title().replace("_", "") for call in calls
-    }
+    others = {"scheduler:GetSchedule", "ssm:GetParameter", "s3:ListBucket", "s3:DeleteObject"}
+    assert actions == others | {"ec2:" + call.title().replace("_", "") for call in calls}
 
 
 def test_the_asset_is_the_bundle_that_the_hosts_expect():
@@ -275,6 +276,7 @@ def test_user_data_that_fits_only_with_short_tokens_is_refused(monkeypatch, tmp_
     (tmp_path / "bootstrap.sh").write_text(
         "#!/bin/bash\n" + "#" * (boot_script.USER_DATA_LIMIT - 2000)
     )
+    (tmp_path / "expiry.sh").touch()
     monkeypatch.setattr(user_data, "USERDATA", tmp_path)
     with pytest.raises(BenchlabError, match=r"can reach 17,\d{3} bytes; EC2 takes 16,384"):
         synthesis.synthesize()
@@ -308,6 +310,8 @@ def replaced_roles(old, new):
         (OWN_SUBNET, ROLES),
         ({"client_type": "c5n.9xlarge"}, ("client",)),
         ({"ssh_cidr": "198.51.100.0/24", "server_host": "mine"}, ()),
+        ({"ttl": "3h"}, ()),
+        ({"ttl": "none"}, ()),
     ],
 )
 def test_a_changed_host_is_replaced_with_its_handle_and_wait(change, roles):
@@ -345,8 +349,12 @@ def test_outputs():
         ("ServerAddress", f"${{{server}.PrivateIp}}"),
         ("Bucket", f"${{{only(lab, 'AWS::S3::Bucket')[0]}}}"),
         ("NextCommand", "scripts/benchlab run --on aws --region ${AWS::Region}"),
-        ("ClientShell", f"aws ssm start-session --target ${{{client}}} --region ${{AWS::Region}}"),
     }
+    assert shlex.split(outputs(lab)["ClientShell"]) == [
+        *("aws", "ssm", "start-session", "--target", f"${{{client}}}"),
+        *("--region", "${AWS::Region}", "--document-name", "AWS-StartInteractiveCommand"),
+        *("--parameters", "command=cd && bash -l"),
+    ]
 
 
 def test_commands_name_a_lab_that_has_a_name():

@@ -1,16 +1,22 @@
+import time
+
 import pytest
 
+from benchlab.aws.names import HOST_GRACE_SECONDS
 from benchlab.errors import BenchlabError
 from benchlab.labs.vm.readiness import wait_until_ready
 from benchlab.labs.vm.site import open_site
+from tests.vm import expiry
 from tests.vm.bundles import broken_bundle
 from tests.vm.guests import attempt, boot_count, publish, wait_for_startup
 
 pytestmark = pytest.mark.vm
 
 
-def test_a_broken_build_signals_one_failure_with_the_compilers_error():
+def test_a_broken_build_signals_the_compilers_error_once_and_still_powers_off():
+    deadline = int(time.time()) + 7200
     with open_site(print) as site, site.launch("server", publish(site, broken_bundle())) as server:
+        site.cloud.deadlines[server.address] = expiry.tag(deadline)
         reason = r"^server failed at build: .*a_fault\.c:1:\d+: error: .no_such_name. undeclared"
         with pytest.raises(BenchlabError, match=reason):
             wait_until_ready(site.cloud, [server], print)
@@ -19,3 +25,7 @@ def test_a_broken_build_signals_one_failure_with_the_compilers_error():
         assert [signal.status for signal in site.cloud.signals] == ["FAILURE"]
         assert boot_count(server) == 1
         assert attempt(server, "systemctl is-enabled benchlab-boot").status != 0
+
+        assert expiry.kept_deadline(server) == str(deadline)
+        expiry.set_clock(server, deadline + HOST_GRACE_SECONDS)
+        expiry.assert_powers_off(server)

@@ -1,21 +1,26 @@
-"""One pair of guests boots the template's user data. Each test leaves the pair as it booted."""
+"""Two guests boot the template's user data. Each test but the last leaves them as they booted."""
 
 import json
 import re
+import time
 from dataclasses import dataclass
 
 import pytest
 
+from benchlab.aws.names import HOST_GRACE_SECONDS
 from benchlab.experiment import load_experiment
+from benchlab.labs.vm.addresses import GUEST_ADDRESSES
 from benchlab.labs.vm.cloud import Cloud
 from benchlab.labs.vm.guest import Guest
 from benchlab.labs.vm.lab import lab_of
 from benchlab.labs.vm.readiness import wait_until_ready
 from benchlab.labs.vm.site import open_site
+from benchlab.lifecycle.round_trip import round_trip_us
+from benchlab.lifecycle.status import tuning_in_force
 from benchlab.run import make_plan, measure
 from benchlab.run.folder import RunFolder
 from tests.stacks.synthesis import synthesize
-from tests.vm import deployed, ssm_package
+from tests.vm import deployed, expiry, ssm_package
 from tests.vm.guests import as_user, attempt, boot_count, booted_at, reboot, sh, wait_for_startup
 from tests.vm.readback import read_server, read_tuning
 from tests.vm.runs import assert_measured
@@ -29,6 +34,8 @@ twrk -t 16 -c 256 -D 2 -d 10 --latency --pin-cpus http://server.tfb:8080/json
 -H 'Connection: keep-alive'
 """  # noqa: E501
 IDLE_UNIT = b"[Service]\nExecStart=/bin/sleep infinity\n"
+# Far enough off for the slowest machine. The last test moves the guests' clocks to it.
+DEADLINE = int(time.time()) + 12 * 3600
 
 STOCK = {
     "vm.swappiness": "60",
@@ -101,6 +108,7 @@ def pair():
     with open_site(print) as site:
         site.cloud.objects[deployed.bundle_path(server_data)] = stack.bundle.read_bytes()
         site.cloud.downloads[ssm_package.PATH] = ssm_package.build()
+        site.cloud.deadlines = dict.fromkeys(GUEST_ADDRESSES.values(), expiry.tag(DEADLINE))
         with (
             site.launch("server", server_data) as server,
             site.launch("client", client_data) as client,
@@ -177,8 +185,8 @@ def test_a_packaged_tool_is_installed_and_a_missing_one_is_named(pair):
 def test_the_console_gets_only_a_line_for_each_stage(pair):
     for guest in pair:
         console = guest.console()
-        assert re.findall(r"benchlab: (.*?)\s*$", console, re.M)[:7] == [
-            *("fetch", "ssm-agent", "packages", "build", "tune", "boot-unit", "reboot")
+        assert re.findall(r"benchlab: (.*?)\s*$", console, re.M)[:8] == [
+            *("expiry", "fetch", "ssm-agent", "packages", "build", "tune", "boot-unit", "reboot")
         ]
         assert "gcc " in sh(guest, "cat /var/log/benchlab.log")
         assert not re.findall(r"gcc |make\b|Unpacking|Reading package|sysctl\.", console)
@@ -214,7 +222,9 @@ def test_status_reads_back_for_root_and_for_an_ordinary_user(pair):
 def test_status_notices_a_change_made_behind_its_back(pair):
     sh(pair.server, "sysctl net.core.busy_poll=7")
     status = json.loads(sh(pair.server, "benchlab-host status --json"))
+    for_the_operator = tuning_in_force(pair.server.host, timeout=600)
     sh(pair.server, "sysctl net.core.busy_poll=1")
+    assert for_the_operator == ("extreme", ["sysctl.net.core.busy_poll"])
     assert statuses(status["tunings"])["sysctl.net.core.busy_poll"] == "differs"
 
 
@@ -256,6 +266,10 @@ def test_tune_moves_between_stock_a_step_and_unsafe(pair):
     sh(server, "systemctl is-active cron")
 
 
+def test_the_round_trip_is_measured(pair):
+    assert round_trip_us(lab_of(pair.server, pair.client)) > 0
+
+
 def test_the_tuning_survives_another_reboot_with_no_second_signal(pair):
     reboot(*pair)
 
@@ -283,3 +297,39 @@ def test_a_run_crosses_a_reboot_and_leaves_the_hosts_as_they_were(pair, tmp_path
     assert "Tuning in force: extreme\n" in sh(pair.server, "benchlab-host status")
     assert_client_is_served(pair)
     assert len(pair.cloud.signals) == 2
+
+
+def test_a_host_warns_and_then_powers_off_unless_it_was_extended(pair):
+    server, client = pair
+    for guest in pair:
+        assert expiry.kept_deadline(guest) == str(DEADLINE)
+    assert "This lab is deleted at" in as_user(client, "true").stdout
+    # From here the server has only its disk to go by, and its harshest tuning.
+    pair.cloud.deadlines[server.address] = None
+    tune(server, "unsafe")
+    reboot(server)
+
+    expiry.open_terminal(client)
+    expiry.check_at(client, DEADLINE - 15 * 60)
+    assert expiry.terminal_text(client) == ""
+    for minutes in (10, 5):
+        expiry.check_at(client, DEADLINE - minutes * 60)
+    at = time.strftime("%H:%M", time.gmtime(DEADLINE))
+    assert expiry.terminal_text(client).count(f"this lab is deleted at {at} UTC") == 1
+
+    pair.cloud.deadlines[client.address] = "tomorrow; touch /root/ran"
+    expiry.check_at(client, DEADLINE)
+    assert expiry.kept_deadline(client) == str(DEADLINE)
+    assert attempt(client, "test -e /root/ran").status != 0
+
+    pair.cloud.deadlines[client.address] = expiry.tag(DEADLINE + 3600)
+    expiry.check_at(server, DEADLINE + 60)
+    for guest in pair:
+        expiry.set_clock(guest, DEADLINE + HOST_GRACE_SECONDS)
+    expiry.assert_powers_off(server)
+    expiry.check_at(client, DEADLINE + HOST_GRACE_SECONDS + 60)
+    assert expiry.kept_deadline(client) == str(DEADLINE + 3600)
+
+    pair.cloud.deadlines[client.address] = "none"
+    expiry.check_at(client, DEADLINE + 7200)
+    assert expiry.kept_deadline(client) == "none"

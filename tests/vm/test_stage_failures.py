@@ -7,7 +7,7 @@ import pytest
 from benchlab.bundle import build_bundle
 from benchlab.labs.vm.addresses import CLOUD_URL
 from benchlab.labs.vm.site import open_site
-from tests.vm import deployed, ssm_package
+from tests.vm import deployed, expiry, ssm_package
 from tests.vm.bundles import broken_bundle, bundle_with
 from tests.vm.guests import (
     attempt,
@@ -45,9 +45,15 @@ def guest(site):
 
 
 @pytest.fixture(autouse=True)
-def _fresh_handle(site, guest):
+def _fresh_handle_and_armed_afterwards(site, guest, request):
     site.cloud.signals.clear()
     sh(guest, "rm -f /opt/benchlab/signalled /usr/local/sbin/*")
+    # Each first boot has to arm it for itself.
+    if request.cls is None:
+        attempt(guest, "systemctl disable --now benchlab-expiry.timer")
+    yield
+    if "unarmed" not in request.node.name:
+        sh(guest, "systemctl is-active benchlab-expiry.timer")
 
 
 def assert_one_failure(site, stage, error):
@@ -59,6 +65,20 @@ def assert_one_failure(site, stage, error):
 
 def nothing_to_build():
     return bundle_with({"native/Makefile": "all:\n"})
+
+
+def test_an_unarmed_host_goes_no_further(site, guest):
+    stand_in(guest, "systemctl", FAILS)
+    assert run_user_data(guest, publish(site, build_bundle())).status != 0
+    assert_one_failure(site, "expiry", "injected fault")
+
+
+def test_a_host_that_cannot_read_its_deadline_gives_itself_an_hour(site, guest, monkeypatch):
+    monkeypatch.setitem(site.cloud.deadlines, guest.address, None)
+    started = int(sh(guest, "date +%s"))
+    run_user_data(guest, publish(site, build_bundle(), bundle_sha256="0" * 64))
+    now = int(sh(guest, "systemctl start benchlab-expiry; date +%s"))
+    assert started <= int(expiry.kept_deadline(guest)) - 3600 <= now
 
 
 @pytest.mark.parametrize(
@@ -83,7 +103,7 @@ def test_a_download_that_fails(site, guest, stage, changes, error):
         (
             "boot-unit",
             "systemctl",
-            f'[ "$1" = enable ] || exec /usr/bin/systemctl "$@"; {FAILS}',
+            f'[ "$2" = benchlab-boot.service ] || exec /usr/bin/systemctl "$@"; {FAILS}',
             "injected fault",
         ),
         ("reboot", "systemd-run", FAILS, "injected fault"),
@@ -121,7 +141,7 @@ class TestSecondBoot:
         assert_one_failure(site, "verify", "did not reach the kernel's command line")
         assert boot_count(guest) == boots + 1
         assert sh(guest, "systemctl list-jobs --no-legend") == ""
-        assert "benchlab" not in sh(guest, "systemctl list-timers --no-legend")
+        assert "benchlab-reboot" not in sh(guest, "systemctl list-units --all --no-legend")
 
     def test_an_ssm_agent_that_does_not_start(self, site, guest):
         sh(guest, "systemctl disable amazon-ssm-agent")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shlex
+import time
 from dataclasses import asdict
 
 from agent import configuration, facts, packages, store
@@ -33,6 +34,8 @@ def banner(machine: Machine) -> None:
     print(f"\n{_headline(machine)}")
     if "mitigations=off" in machine.read("/proc/cmdline").split():
         print("CPU mitigations are off on this host.")
+    if ending := _ending(machine):
+        print(ending)
     print("\nThe published test, to run on the client:\n")
     print(configuration.catalog(machine)["published_test"])
     print("\nOn the server: benchlab-host status, benchlab-host tune --help")
@@ -103,3 +106,13 @@ def _headline(machine: Machine) -> str:
     note = " (set by a run)" if configuration.is_covered(machine) else ""
     name = configuration.in_force(machine)["name"]
     return f"benchlab {machine.identity['role']}. Tuning in force: {name}{note}"
+
+
+def _ending(machine: Machine) -> str:
+    """From the copy of the deadline that expiry.sh keeps."""
+    try:
+        deadline = int((machine.home / "deadline").read_text())
+    except (OSError, ValueError):
+        return ""
+    at = time.strftime("%H:%M", time.gmtime(deadline))
+    return f"This lab is deleted at {at} UTC, in {max(0, deadline - time.time()) // 60:.0f} min."

@@ -10,12 +10,14 @@ from pathlib import Path
 
 from botocore.credentials import Credentials
 
+from benchlab.aws.names import DEADLINE_TAG, NO_DEADLINE
 from benchlab.labs.vm.sigv4 import is_signed_get
 
 REGION = "us-east-2"
 ROLE_NAME = "benchlab-host"
 TOKEN_PATH = "/latest/api/token"
 ROLES_PATH = "/latest/meta-data/iam/security-credentials/"
+DEADLINE_PATH = f"/latest/meta-data/tags/instance/{DEADLINE_TAG}"
 BUCKET_PATH = "/s3/"
 SIGNAL_PATH = "/signal/"
 APT_PATH = "/apt/"
@@ -38,6 +40,8 @@ class Cloud:
         """By path; given only to a request signed with the instance role's keys."""
         self.downloads: dict[str, bytes] = {}
         """By path; given to anyone."""
+        self.deadlines: dict[str, str | None] = {}
+        """Each caller's deadline tag, by its address. None is a missing tag."""
         self.signals: list[Signal] = []
         self._repository = repository
         self._token = secrets.token_urlsafe()
@@ -46,9 +50,9 @@ class Cloud:
     def signals_to(self, handle: str) -> list[Signal]:
         return [signal for signal in self.signals if signal.handle == handle]
 
-    def get(self, path: str, headers: Message) -> Reply:
+    def get(self, path: str, headers: Message, caller: str) -> Reply:
         if path.startswith("/latest/"):
-            return self._metadata(path, headers)
+            return self._metadata(path, headers, caller)
         if path.startswith(BUCKET_PATH):
             if not is_signed_get(path, headers, self._keys, REGION):
                 return HTTPStatus.FORBIDDEN, b""
@@ -67,7 +71,7 @@ class Cloud:
             return self._signal(path.removeprefix(SIGNAL_PATH), headers, body)
         return _found(None)
 
-    def _metadata(self, path: str, headers: Message) -> Reply:
+    def _metadata(self, path: str, headers: Message, caller: str) -> Reply:
         if headers["X-aws-ec2-metadata-token"] != self._token:
             return HTTPStatus.UNAUTHORIZED, b""
         keys = {
@@ -77,6 +81,8 @@ class Cloud:
             "Token": self._keys.token,
         }
         pages = {ROLES_PATH: ROLE_NAME.encode(), ROLES_PATH + ROLE_NAME: json.dumps(keys).encode()}
+        if (deadline := self.deadlines.get(caller, NO_DEADLINE)) is not None:
+            pages[DEADLINE_PATH] = deadline.encode()
         return _found(pages.get(path))
 
     def _signal(self, handle: str, headers: Message, body: bytes) -> Reply:

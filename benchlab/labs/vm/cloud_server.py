@@ -27,7 +27,7 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
-        self._send(self.server.cloud.get(self.path, self.headers))
+        self._send(self.server.cloud.get(self.path, self.headers, self.client_address[0]))
 
     def do_PUT(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))

@@ -4,7 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from benchlab.aws.bucket import Bucket
-from benchlab.aws.session import Session
+from benchlab.aws.session import NoRegion, Session
 from benchlab.aws.stack import find_stack
 from benchlab.errors import BadInput
 from tests.fake_aws import signature
@@ -121,7 +121,7 @@ def test_presigned_urls_are_regional_and_ask_only_for_the_host_header(monkeypatc
 
 def test_no_region(monkeypatch):
     monkeypatch.delenv("AWS_REGION")
-    with refused("No AWS region", "--region", BadInput):
+    with refused("No AWS region", "--region", NoRegion):
         look()
 
 
@@ -194,7 +194,7 @@ def test_no_network(no_backoff):
         (
             Refusal("AccessDenied", "User: ann is not\nauthorized", 403),
             "denied DescribeStacks: User: ann is not authorized",
-            "docs/aws-lab.md",
+            "docs/permissions.md",
         ),
         (
             Refusal("SignatureDoesNotMatch", "Signature expired: it is now later", 403),

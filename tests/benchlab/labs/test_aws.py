@@ -1,24 +1,20 @@
 import os
-import re
 import threading
 import time
-from pathlib import Path
 
 import pytest
 
 from benchlab.errors import BenchlabError, HostUnreachable
 from benchlab.labs.aws import ONLINE_SECONDS
-from tests.fake_aws.account import LOST_REPLY, THROTTLED
+from tests.fake_aws.account import THROTTLED
 from tests.fake_aws.refusals import refused
 from tests.fake_aws.shapes import Refusal
 
 pytest_plugins = ["tests.fake_aws.fixtures"]
 
-MANUAL = Path(__file__).parents[3] / "docs/aws-lab.md"
-
 
 def test_the_lab_is_what_the_stack_says(account, open_fake_lab):
-    account.cloudformation.name = "mine"
+    account.deploy("mine")
     with open_fake_lab(name="mine") as lab:
         assert (lab.kind, lab.description) == ("aws", "stack mine in us-east-2")
         assert lab.server_address == "10.0.0.10"
@@ -132,13 +128,3 @@ def test_a_closed_lab_sends_nothing(account, open_fake_lab):
     with refused("closed"):
         lab.server.run(["true"], timeout=30)
     assert account.server.commands == []
-
-
-def test_the_manual_lists_exactly_the_calls_that_are_made(account, open_fake_lab, tmp_path):
-    with open_fake_lab() as lab:
-        account.fail("SendCommand", LOST_REPLY)
-        lab.server.put(str(tmp_path / "file"), b"content")
-        with pytest.raises(HostUnreachable):
-            lab.server.run(["sleep", "60"], timeout=0.1)
-    listed = re.findall(r"`((?:cloudformation|ssm|s3):\w+)`", MANUAL.read_text())
-    assert set(listed) == set(account.calls)

@@ -5,13 +5,13 @@ import json
 from fnmatch import fnmatchcase
 from functools import cache
 from importlib.metadata import distribution
-from xml.sax.saxutils import escape
 
 import botocore.session
 from ministack.core.responses import get_region
 from ministack.services import ec2, ssm
 
 from tests.emulator.images import IMAGES, PUBLIC_PARAMETERS
+from tests.fake_aws.xml import as_xml
 
 # Small, so that a caller who reads only the first page is caught.
 PAGE_SIZE = 2
@@ -76,22 +76,9 @@ def _page(action, key, items, query):
 
 def _respond(action, result):
     shape = _ec2_model().operation_model(action).output_shape
-    return ec2._xml(200, f"{action}Response", _as_xml(shape, result))
+    return ec2._xml(200, f"{action}Response", as_xml(shape, result, "item"))
 
 
 @cache
 def _ec2_model():
     return botocore.session.get_session().get_service_model("ec2")
-
-
-def _as_xml(shape, value):
-    if shape.type_name == "structure":
-        children = [(shape.members[k], v) for k, v in value.items() if k in shape.members]
-    elif shape.type_name == "list":
-        children = [(shape.member, item) for item in value]
-    else:
-        return json.dumps(value) if isinstance(value, bool) else escape(str(value))
-    return "".join(
-        "<{0}>{1}</{0}>".format(child.serialization.get("name", "item"), _as_xml(child, item))
-        for child, item in children
-    )

@@ -104,6 +104,17 @@ def test_the_banner_has_the_published_test_and_the_tuning(booted, capsys):
     assert "sockperf" in text
 
 
+@pytest.mark.parametrize(
+    ("kept", "lines"),
+    [("5400\n", ["This lab is deleted at 01:30 UTC, in 42 min."]), ("none\n", [])],
+)
+def test_the_banner_has_the_deadline(booted, capsys, monkeypatch, kept, lines):
+    (booted.home / "deadline").write_text(kept)
+    monkeypatch.setattr(by_hand.time, "time", lambda: 5400 - 42 * 60 - 59)
+    by_hand.banner(booted)
+    assert [line for line in capsys.readouterr().out.splitlines() if "deleted" in line] == lines
+
+
 def test_status_reads_the_host_rather_than_the_stored_file(booted, capsys):
     booted.ethtool["gro"] = "on"
     capsys.readouterr()

@@ -1,0 +1,77 @@
+"""benchlab up"""
+
+from dataclasses import asdict
+
+from benchlab.cli.measuring import (
+    DEFAULT_ROUNDS,
+    Baseline,
+    BaselineOption,
+    Duration,
+    Experiment,
+    Rounds,
+    plan_of,
+)
+from benchlab.cli.options import AsJson, Overrides, Profile, Region, Yes
+from benchlab.cli.output import confirm, offer, print_json, say
+from benchlab.cli.plan import describe, refuse
+from benchlab.cli.status import describe_lab
+
+BOOTSTRAP = (
+    "The CDK must be bootstrapped first. That makes the stack CDKToolkit, which stays: a bucket, "
+    "an empty image repository and roles, one of them with administrator rights."
+)
+
+
+def up_command(
+    experiment: Experiment = "http",
+    baseline: BaselineOption = Baseline.published,
+    rounds: Rounds = DEFAULT_ROUNDS,
+    duration: Duration = None,
+    overrides: Overrides = None,
+    region: Region = None,
+    profile: Profile = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Plan, ask, and start the AWS lab."""
+    from benchlab.aws.clock import REAL_TIME
+    from benchlab.aws.commands import command_line
+    from benchlab.aws.stack import lab_stack
+    from benchlab.lifecycle import cdk
+    from benchlab.lifecycle.preflight import survey
+    from benchlab.lifecycle.prices import dollars
+    from benchlab.lifecycle.status import status_of
+    from benchlab.lifecycle.up import Launch
+    from benchlab.settings import load_settings, parse_overrides
+
+    settings = load_settings(parse_overrides(overrides or []))
+    plan = plan_of(experiment, baseline, rounds, duration)
+    preflight = survey(settings, experiment, plan, region=region, profile=profile)
+    say(describe(preflight))
+    refuse(preflight.obstacles)
+    session, account = preflight.session, preflight.account
+    assert session
+    assert account
+
+    confirm(f"Start it, at {dollars(preflight.price.per_hour)} an hour?", yes=yes)
+    if preflight.needs_bootstrap:
+        say(BOOTSTRAP)
+        confirm("Bootstrap?", yes=yes)
+        cdk.bootstrap(session, account)
+    round_trip = Launch(
+        session,
+        settings,
+        say,
+        # --yes agreed to one lab at one price: not to leaving a chosen zone, or to a second lab.
+        agree_to_move=(lambda _: settings.zone is None) if yes else offer,
+        agree_to_relaunch=(lambda _: False) if yes else offer,
+        clock=REAL_TIME,
+    ).run()
+
+    status = status_of(session, lab_stack(session, settings.name))
+    if as_json:
+        print_json(asdict(status) | {"round_trip_us": round_trip})
+    else:
+        print(describe_lab(status), flush=True)
+    say(f"\nMeasure:        {command_line(session, settings.name, 'run', '--on', 'aws')}")
+    say(f"Stop the bill:  {command_line(session, settings.name, 'down')}")

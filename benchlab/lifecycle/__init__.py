@@ -1,0 +1,1 @@
+"""A lab on AWS from plan to deletion."""

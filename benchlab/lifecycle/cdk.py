@@ -1,0 +1,60 @@
+"""Runs the cdk command, so that `up` deploys just what `npx cdk deploy` would."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchlab.aws.session import Session
+from benchlab.errors import BenchlabError
+from benchlab.paths import PROJECT
+from benchlab.settings import Settings
+
+STANDARD_ERROR = 2
+
+
+def installed() -> str | None:
+    """The pinned command. One on PATH may be too old for the app."""
+    return shutil.which("cdk", path=PROJECT / "node_modules/.bin")
+
+
+def bootstrap(session: Session, account: str) -> None:
+    if not _run(session, ["bootstrap", f"aws://{account}/{session.region}"], {}):
+        raise BenchlabError(
+            "cdk bootstrap failed; its reason is above.\n"
+            "It makes IAM roles, so an administrator may have to run it."
+        )
+
+
+def deploy(session: Session, settings: Settings) -> bool:
+    """Whether it succeeded. The reasons for a failure are in the stack's events."""
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    configuration = json.loads((PROJECT / "cdk.json").read_bytes()) | {
+        "app": join([sys.executable, str(PROJECT / "app.py")]),
+        "context": settings.as_overrides(),
+    }
+    return _run(session, ["deploy", "--require-approval=never"], configuration)
+
+
+def _run(session: Session, arguments: list[str], configuration: dict[str, object]) -> bool:
+    argv = [installed() or _install(), *arguments, "--no-notices"]
+    if session.profile:
+        argv.append(f"--profile={session.profile}")
+    environment = os.environ | {"AWS_REGION": session.region, "AWS_DEFAULT_REGION": session.region}
+    # Not in the user's folder, which may hold another CDK app.
+    with TemporaryDirectory(prefix="benchlab-cdk-") as folder:
+        Path(folder, "cdk.json").write_text(json.dumps(configuration))
+        done = subprocess.run(argv, cwd=folder, env=environment, stdout=STANDARD_ERROR)
+    return done.returncode == 0
+
+
+def _install() -> str:
+    npm = [shutil.which("npm") or "npm", "ci", "--no-audit", "--no-fund"]
+    subprocess.run(npm, cwd=PROJECT, stdout=STANDARD_ERROR)
+    if command := installed():
+        return command
+    raise BenchlabError(f"Could not install the cdk command.\nRun npm ci in {PROJECT} to see why.")

@@ -1,0 +1,62 @@
+"""Who is asking, and what the region already holds."""
+
+import shlex
+
+from benchlab.aws.commands import command_line
+from benchlab.aws.errors import translated
+from benchlab.aws.session import Session
+from benchlab.aws.stack import READY, find_stack, require_lab
+from benchlab.errors import BenchlabError
+from benchlab.lifecycle.preflight.check import Check, from_error
+
+BOOTSTRAP_PARAMETER = "/cdk-bootstrap/hnb659fds/version"
+OLDEST_BOOTSTRAP = 6
+NOT_BOOTSTRAPPED = "The CDK has not been bootstrapped in this account and region."
+# cdk deploy starts these afresh.
+EMPTY = {"ROLLBACK_COMPLETE", "REVIEW_IN_PROGRESS"}
+
+
+def identify(session: Session) -> tuple[str, Check]:
+    """The account's id. This call needs no permission, so any error is the credentials'."""
+    with translated():
+        caller = session.sts().get_caller_identity()
+    return caller["Account"], Check("credentials", "ok", caller["Arn"])
+
+
+def check_bootstrap(session: Session, account: str) -> Check:
+    ssm = session.ssm(retrying=True)
+    words = ["npx", "cdk", "bootstrap", f"aws://{account}/{session.region}"]
+    command = shlex.join(words + (["--profile", session.profile] if session.profile else []))
+    with translated():
+        try:
+            version = ssm.get_parameter(Name=BOOTSTRAP_PARAMETER)["Parameter"]["Value"]
+        except ssm.exceptions.ParameterNotFound:
+            remedy = f"Let benchlab up do it, or run: {command}"
+            return Check("bootstrap", "failed", NOT_BOOTSTRAPPED, remedy)
+    if not version.isdecimal() or int(version) < OLDEST_BOOTSTRAP:
+        detail = f"The CDK's bootstrap is version {version}; the lab needs {OLDEST_BOOTSTRAP}."
+        return Check("bootstrap", "failed", detail, f"Run: {command}")
+    return Check("bootstrap", "ok", f"Version {version}.")
+
+
+def check_name(session: Session, name: str) -> Check:
+    stack = find_stack(session, name)
+    if stack is None:
+        return Check("name", "ok", f"There is no stack named {name} yet.")
+    try:
+        require_lab(stack)
+    except BenchlabError as error:
+        return from_error("name", "failed", error)
+    if stack.status in EMPTY:
+        return Check("name", "ok", f"The stack {name} is empty, and will be made afresh.")
+    if stack.is_changing:
+        return Check("name", "failed", f"The lab {name} is {stack.status}.", "Wait until it ends.")
+    if stack.status not in READY:
+        remedy = f"Run: {command_line(session, name, 'down')}"
+        return Check("name", "failed", f"The lab {name} is {stack.status}.", remedy)
+    return Check(
+        "name",
+        "warning",
+        f"The lab {name} is running. A deploy updates it; only a changed ttl moves its deadline.",
+        "For a second lab, add -c name=NAME.",
+    )

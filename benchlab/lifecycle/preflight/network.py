@@ -1,0 +1,72 @@
+"""The user's own subnet and security group."""
+
+from typing import TYPE_CHECKING
+
+from benchlab.aws.errors import translated
+from benchlab.aws.session import Session
+from benchlab.lifecycle.preflight.check import Check
+from benchlab.lifecycle.preflight.zones import is_offered
+from benchlab.settings import Settings
+
+if TYPE_CHECKING:
+    from mypy_boto3_ec2.type_defs import IpPermissionOutputTypeDef, SubnetTypeDef
+
+TEST_PORT = 8080
+HTTPS_PORT = 443
+
+
+def check_subnet(session: Session, settings: Settings) -> Check:
+    """In place of the zone's check, since the subnet decides the zone."""
+    subnet = _find_subnet(session, settings)
+    if subnet is None:
+        detail = f"{session.region} has no {settings.subnet_id}."
+        return Check("zone", "failed", detail, "Check subnet_id and --region.")
+    zone_id, zone = subnet["AvailabilityZoneId"], subnet["AvailabilityZone"]
+    place = f"{settings.subnet_id} is in {zone_id} ({zone})"
+    types = sorted(set(settings.instance_types.values()))
+    if settings.zone not in (None, zone_id, zone):
+        return Check("zone", "failed", f"{place}, not in {settings.zone}.", "Leave zone unset.")
+    if not is_offered(session, types, zone_id):
+        detail = f"{place}, which does not offer {' and '.join(types)}."
+        return Check("zone", "failed", detail, "Choose a subnet in another zone, or other types.")
+    return Check("zone", "ok", f"{place}, which offers {' and '.join(types)}.")
+
+
+def check_security_group(session: Session, settings: Settings) -> Check:
+    name, group_id = "security group", str(settings.security_group_id)
+    with translated():
+        paginator = session.ec2().get_paginator("describe_security_groups")
+        pages = paginator.paginate(Filters=[{"Name": "group-id", "Values": [group_id]}])
+        group = next((each for page in pages for each in page["SecurityGroups"]), None)
+    if group is None:
+        remedy = "Check security_group_id and --region."
+        return Check(name, "failed", f"{session.region} has no {group_id}.", remedy)
+    subnet = _find_subnet(session, settings)
+    if subnet and subnet["VpcId"] != group["VpcId"]:
+        detail = f"{group_id} is in {group['VpcId']}, and the subnet is in {subnet['VpcId']}."
+        return Check(name, "failed", detail, "Choose a group in the subnet's VPC.")
+    if not any(_covers(rule, HTTPS_PORT) for rule in group.get("IpPermissionsEgress", [])):
+        detail = f"{group_id} lets no HTTPS out, so the hosts could reach neither S3 nor SSM."
+        return Check(name, "failed", detail, f"Add an outbound rule for TCP port {HTTPS_PORT}.")
+    rules = [rule for rule in group.get("IpPermissions", []) if _covers(rule, TEST_PORT)]
+    if any(each["CidrIp"] == "0.0.0.0/0" for rule in rules for each in rule.get("IpRanges", [])):
+        detail = f"{group_id} admits port {TEST_PORT} from anywhere, and traffic out is billed."
+        return Check(name, "warning", detail, "Remove that rule: the hosts do not need it.")
+    admits = "has a rule" if rules else "has no rule"
+    detail = f"{group_id} {admits} for port {TEST_PORT}; the lab's own group admits the client."
+    return Check(name, "ok", detail)
+
+
+def _covers(rule: "IpPermissionOutputTypeDef", port: int) -> bool:
+    if rule["IpProtocol"] == "-1":
+        return True
+    return rule["IpProtocol"] in ("tcp", "6") and rule["FromPort"] <= port <= rule["ToPort"]
+
+
+def _find_subnet(session: Session, settings: Settings) -> "SubnetTypeDef | None":
+    with translated():
+        paginator = session.ec2().get_paginator("describe_subnets")
+        pages = paginator.paginate(
+            Filters=[{"Name": "subnet-id", "Values": [str(settings.subnet_id)]}]
+        )
+        return next((each for page in pages for each in page["Subnets"]), None)

@@ -1,0 +1,83 @@
+"""Makes every check, and prices the lab."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from benchlab.aws.session import NoRegion, Session
+from benchlab.errors import BadInput, BenchlabError
+from benchlab.lifecycle.preflight import account, local, network, quota, zones
+from benchlab.lifecycle.preflight.check import Check, attempt, from_error
+from benchlab.lifecycle.prices import Price, price_of
+from benchlab.run.estimate import run_seconds
+from benchlab.run.plan import Plan
+from benchlab.settings import Settings
+
+
+@dataclass(frozen=True)
+class Preflight:
+    settings: Settings
+    session: Session | None
+    """None with no region."""
+    account: str | None
+    """None with no working credentials."""
+    price: Price
+    run_seconds: float
+    checks: list[Check]
+
+    @property
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks if check.status == "failed"]
+
+    @property
+    def needs_bootstrap(self) -> bool:
+        return any(check.detail == account.NOT_BOOTSTRAPPED for check in self.checks)
+
+    @property
+    def obstacles(self) -> list[Check]:
+        """The failures that `up` cannot mend."""
+        return [check for check in self.failures if check.detail != account.NOT_BOOTSTRAPPED]
+
+
+def survey(
+    settings: Settings, experiment: str, plan: Plan, *, region: str | None, profile: str | None
+) -> Preflight:
+    session = account_id = None
+    try:
+        session = Session(region=region, profile=profile)
+        account_id, first = account.identify(session)
+    except NoRegion as error:
+        first = from_error("region", "failed", error)
+    except BadInput:
+        raise
+    except BenchlabError as error:
+        first = from_error("credentials", "failed", error)
+
+    checks = [first]
+    for name, check in _account_checks(settings).items():
+        if session and account_id:
+            checks.append(attempt(name, partial(check, session, account_id)))
+        else:
+            checks.append(Check(name, "skipped", f"It needs the {first.name}."))
+    seconds = run_seconds(plan)
+    checks += [local.check_node(), local.check_plugin()]
+    checks.append(local.check_time(experiment, seconds, settings.ttl_seconds))
+    types = list(settings.instance_types.values())
+    price = price_of(types, session if account_id else None, session.region if session else None)
+    return Preflight(settings, session, account_id, price, seconds, checks)
+
+
+def _account_checks(settings: Settings) -> dict[str, Callable[[Session, str], Check]]:
+    types = list(settings.instance_types.values())
+    check_place = network.check_subnet if settings.subnet_id else zones.check_zone
+    checks: dict[str, Callable[[Session, str], Check]] = {
+        "bootstrap": account.check_bootstrap,
+        "name": lambda session, _: account.check_name(session, settings.name),
+        "zone": lambda session, _: check_place(session, settings),
+        "quota": lambda session, id_: quota.check_quota(session, id_, settings.name, types),
+    }
+    if settings.security_group_id:
+        checks["security group"] = lambda session, _: network.check_security_group(
+            session, settings
+        )
+    return checks

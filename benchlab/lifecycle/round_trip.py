@@ -1,0 +1,20 @@
+"""The round trip between the hosts. Identical instances differ, and this shows it at once."""
+
+import re
+
+from benchlab.errors import BenchlabError
+from benchlab.labs.seam import Lab
+
+# The published test, and the range that its author saw on a good pair.
+PING = ("ping", "-U", "-q", "-i", "0", "-s", "18", "-w", "10")
+NORMAL_US = (35, 60)
+
+
+def round_trip_us(lab: Lab) -> float:
+    """The mean, from the client."""
+    done = lab.client.run(["env", "LC_ALL=C", *PING, lab.server_address], timeout=120)
+    mean = re.search(r"min/avg/max\S* = [\d.]+/([\d.]+)/", done.stdout)
+    if not mean:
+        said = " ".join(done.stderr.split()) or "no reply came"
+        raise BenchlabError(f"The client could not ping the server: {said}")
+    return round(float(mean[1]) * 1000, 1)
