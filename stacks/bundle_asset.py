@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from aws_cdk import Aws, FileAssetPackaging, Stack, Stage
+from aws_cdk import Aws, Stage
+from aws_cdk import aws_s3_assets as s3_assets
 from constructs import Construct
 
 from benchlab.bundle import Bundle
@@ -13,15 +14,16 @@ class BundleAsset(Construct):
         super().__init__(scope, "Bundle")
         stage = Stage.of(self)
         assert stage
-        file_name = f"asset.{bundle.sha256}.tar.gz"
-        Path(stage.outdir, file_name).write_bytes(bundle.content)
-        location = Stack.of(self).synthesizer.add_file_asset(
-            source_hash=bundle.sha256,
-            file_name=file_name,
-            packaging=FileAssetPackaging.FILE,
+        path = Path(stage.outdir, "bundle.tar.gz").absolute()
+        path.write_bytes(bundle.content)
+        asset = s3_assets.Asset(
+            self,
+            "Asset",
+            path=str(path),
+            asset_hash=bundle.sha256,
             display_name="benchlab's source",
         )
-        bucket, key = location.bucket_name, location.object_key
+        bucket, key = asset.s3_bucket_name, asset.s3_object_key
         self.sha256 = bundle.sha256
         self.url = f"https://{bucket}.s3.{Aws.REGION}.{Aws.URL_SUFFIX}/{key}"
         self.bucket_arn = f"arn:{Aws.PARTITION}:s3:::{bucket}"

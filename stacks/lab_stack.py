@@ -18,6 +18,9 @@ from stacks.outputs import add_outputs
 from stacks.provider import Provider
 from stacks.site import Site
 
+# W3005 is a DependsOn that a Ref already implies, which the CDK itself writes.
+LINT_CONFIG = {"ignore_checks": ["W3005"]}
+
 
 class LabStack(Stack):
     def __init__(
@@ -29,8 +32,7 @@ class LabStack(Stack):
             description=DESCRIPTION,
             synthesizer=synthesizer,
         )
-        # W3005 is a DependsOn that a Ref already implies, which the CDK itself writes.
-        self.add_metadata("cfn-lint", {"config": {"ignore_checks": ["W3005"]}})
+        self.add_metadata("cfn-lint", {"config": LINT_CONFIG})
         # A stack's own tags cannot hold a token.
         Tags.of(self).add(LAB_TAG, Aws.STACK_NAME, exclude_resource_types=["aws:cdk:stack"])
         bucket = TransferBucket(self)

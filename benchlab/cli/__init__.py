@@ -31,15 +31,19 @@ app.command("down")(down_command)
 
 
 def main() -> None:
+    run_app(app, "benchlab")
+
+
+def run_app(commands: typer.Typer, name: str) -> None:
     # A closed terminal or a kill must put the hosts back, as Ctrl-C does.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+    for number in (getattr(signal, each, None) for each in ("SIGTERM", "SIGHUP")):
+        if number and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
     try:
-        app(prog_name="benchlab")
+        commands(prog_name=name)
     except BenchlabError as error:
-        say(f"benchlab: {error}")
+        say(f"{name}: {error}")
         sys.exit(error.exit_status)
     except OSError as error:
-        say(f"benchlab: {error}")
+        say(f"{name}: {error}")
         sys.exit(1)

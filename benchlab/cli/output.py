@@ -2,7 +2,7 @@
 
 import json
 import sys
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
 
 import typer
@@ -26,7 +26,11 @@ def _timestamp(value: datetime) -> str:
 
 def offer(question: str) -> bool:
     """With no terminal the answer is no."""
-    return sys.stdin.isatty() and typer.confirm(question, err=True)
+    if not sys.stdin.isatty():
+        return False
+    # typer writes the end of its prompt to standard output, whatever it is told.
+    with redirect_stdout(sys.stderr):
+        return typer.confirm(question, err=True)
 
 
 def confirm(question: str, *, yes: bool) -> None:

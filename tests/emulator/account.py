@@ -1,18 +1,21 @@
 """An emulated AWS account on loopback, for boto3 and the real cdk command."""
 
 import contextlib
+import json
 import os
 import signal
 import socket
 import subprocess
 import time
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import boto3
 import jmespath
 import pytest
+from botocore import xform_name
 
 from tests.emulator.offline import ENDPOINT, REGION, offline_account
 from tests.emulator.tools import ROOT, cdk_command, emulator_python
@@ -30,6 +33,7 @@ INVENTORY = [
     ("iam", "list_instance_profiles", "InstanceProfiles[].Arn"),
     ("lambda", "list_functions", "Functions[].FunctionArn"),
     ("s3", "list_buckets", "Buckets[].Name"),
+    ("scheduler", "list_schedules", "Schedules[].Arn"),
     ("cloudformation", "list_stacks", "StackSummaries[?StackStatus != 'DELETE_COMPLETE'].StackId"),
 ]
 
@@ -64,6 +68,41 @@ class Account:
         )
         assert not (check and result.returncode), result.stdout
         return result
+
+    def benchlab(self, *arguments: str) -> dict:
+        """The JSON of a command that has to succeed."""
+        result = subprocess.run(
+            [ROOT / "scripts/benchlab", *arguments, "--json"],
+            cwd=self._folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=400,
+        )
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def deadlines(self) -> set[datetime]:
+        """Of the one lab's schedule and of its hosts."""
+        scheduler, ec2 = self.client("scheduler"), self.client("ec2")
+        (listed,) = scheduler.list_schedules()["Schedules"]
+        live = f"Reservations[].Instances[] | [{LIVE}].Tags[]"
+        tags = jmespath.search(f"{live} | [?Key == 'benchlab:deadline']", ec2.describe_instances())
+        assert len(tags) == 2
+        start = scheduler.get_schedule(Name=listed["Name"])["StartDate"]
+        return {start, *(datetime.fromisoformat(tag["Value"]) for tag in tags)}
+
+    def fire_schedule(self, region: str = REGION) -> None:
+        """Makes the call that the one schedule's target names, as Scheduler would, and waits."""
+        scheduler = self.client("scheduler", region)
+        (listed,) = scheduler.list_schedules()["Schedules"]
+        target = scheduler.get_schedule(Name=listed["Name"])["Target"]
+        service, call = target["Arn"].removeprefix("arn:aws:scheduler:::aws-sdk:").split(":")
+        request, client = json.loads(target["Input"]), self.client(service, region)
+        getattr(client, xform_name(call))(**request)
+        client.get_waiter("stack_delete_complete").wait(
+            **request, WaiterConfig={"Delay": 1, "MaxAttempts": 120}
+        )
 
     def outputs(self, stack_name: str) -> dict[str, str]:
         (stack,) = self.client("cloudformation").describe_stacks(StackName=stack_name)["Stacks"]

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -49,12 +50,15 @@ def test_deploy_diff_change_and_destroy(bootstrapped):
     uploaded = account.client("s3").get_object(Bucket=url[1], Key=url[2])["Body"].read()
     assert uploaded == build_bundle().content
 
+    extended = datetime.fromisoformat(account.benchlab("extend", "30m")["deadline"])
+    assert extended - datetime.fromisoformat(outputs["Deadline"]) == timedelta(minutes=30)
     assert "There were no differences" in account.cdk("diff", "--fail").stdout
 
     account.cdk(*DEPLOY, "-c", "server-type=C6GN.XLarge")
     changed = account.outputs("benchlab")
     arm_image = images.PUBLIC_PARAMETERS[f"{images.AL2023}-6.12-arm64"]
     assert describe(account, changed["ServerInstanceId"])["ImageId"] == arm_image
+    assert account.deadlines() == {extended}
     assert changed["Zone"] == outputs["Zone"]
     assert not {server["InstanceId"], client["InstanceId"]} & account.inventory()
     variables = boot_variables(account, changed["ClientInstanceId"])

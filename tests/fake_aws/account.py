@@ -19,6 +19,8 @@ from tests.fake_aws.ssm import Ssm
 from tests.fake_aws.wire import wire_for
 
 THROTTLED = Refusal("ThrottlingException", "Rate exceeded")
+DENIED = Refusal("AccessDeniedException", "not authorized to perform this", 403)
+EXPIRED = Refusal("ExpiredToken", "The security token included in the request is expired", 403)
 LOST_REQUEST = "the connection breaks before the call is carried out"
 LOST_REPLY = "the connection breaks after the call is carried out"
 REGIONS = ("eu-west-1", "us-east-1", "us-east-2", "us-west-2")

@@ -2,6 +2,8 @@
 
 import json
 import threading
+import time
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
@@ -9,6 +11,7 @@ import boto3
 import pytest
 from botocore.stub import Stubber
 
+from benchlab.aws import names
 from stacks import provider_function
 from tests.emulator import images
 
@@ -37,7 +40,9 @@ def ask(account):
     server = HTTPServer(("127.0.0.1", 0), ResponseUrl)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
 
-    def invoke(kind, request="Create", current=None, seconds=240, statuses=(), **properties):
+    def invoke(
+        kind, request="Create", current=None, seconds=240, statuses=(), old=None, **properties
+    ):
         server.responses, server.statuses = [], list(statuses)
         echoed = {"StackId": "stack", "RequestId": "request", "LogicalResourceId": "Resource"}
         event = echoed | {
@@ -46,6 +51,7 @@ def ask(account):
             "ResourceProperties": properties,
             "ResponseURL": f"http://127.0.0.1:{server.server_port}/response",
         }
+        event |= {"OldResourceProperties": old} if old else {}
         context = SimpleNamespace(get_remaining_time_in_millis=lambda: seconds * 1000)
         provider_function.handler(
             event | ({"PhysicalResourceId": current} if current else {}), context
@@ -253,3 +259,67 @@ class TestAlwaysResponds:
 
     def test_again_when_the_response_is_lost(self, ask):
         accepted(ask("BucketEmptier", statuses=[503], Bucket="b"))
+
+
+class TestDeadline:
+    CREATED = int(datetime(2030, 1, 1, 12, tzinfo=UTC).timestamp())
+
+    @pytest.fixture
+    def at(self, ask, monkeypatch):
+        """The deadline that is answered so many minutes after noon, when the lab was created."""
+
+        def deadline(minutes, ttl, was=None):
+            now = SimpleNamespace(time=lambda: self.CREATED + minutes * 60, sleep=time.sleep)
+            monkeypatch.setattr(provider_function, "time", now)
+            new, old = (
+                {"Schedule": "benchlab-1"} | ({"TtlSeconds": str(each * 60)} if each else {})
+                for each in (ttl, was)
+            )
+            update = {"request": "Update", "current": f"created-{self.CREATED}", "old": old}
+            response = ask("Deadline", **(update if minutes else {}), **new)
+            assert accepted(response) == f"created-{self.CREATED}"
+            return response["Data"]["At"]
+
+        return deadline
+
+    @pytest.fixture
+    def _extended_to_three(self):
+        scheduler = boto3.client("scheduler")
+        scheduler.create_schedule(
+            Name="benchlab-1",
+            StartDate=datetime(2030, 1, 1, 15, tzinfo=UTC),
+            ScheduleExpression="rate(5 minutes)",
+            FlexibleTimeWindow={"Mode": "OFF"},
+            Target={"Arn": "arn:aws:target", "RoleArn": "arn:aws:iam::123456789012:role/r"},
+        )
+        yield
+        scheduler.delete_schedule(Name="benchlab-1")
+
+    @pytest.mark.parametrize(
+        ("minutes", "ttl", "was", "expected"),
+        [
+            (0, 60, None, "13:00"),
+            (30, 60, 60, "13:00"),
+            (30, 120, 60, "14:00"),
+            (30, 60, None, "13:00"),
+            (50, 20, 60, "13:00"),
+            (300, 60, None, "17:10"),
+        ],
+    )
+    def test_counts_from_creation_with_ten_minutes_notice(self, at, minutes, ttl, was, expected):
+        assert at(minutes, ttl, was) == f"2030-01-01T{expected}:00.000Z"
+
+    def test_none(self, at):
+        assert at(0, None) == at(30, None, was=60) == "none"
+
+    @pytest.mark.usefixtures("_extended_to_three")
+    def test_an_extension_lasts_until_the_ttl_changes(self, at):
+        assert at(30, 60, was=60) == "2030-01-01T15:00:00.000Z"
+        assert at(30, 90, was=60) == "2030-01-01T13:30:00.000Z"
+
+    @pytest.mark.parametrize("current", ["created-1", "not-created"])
+    def test_never_holds_up_a_deletion(self, ask, current):
+        accepted(ask("Deadline", "Delete", current, TtlSeconds="3600", Schedule="benchlab-1"))
+
+    def test_is_written_as_the_commands_write_it(self):
+        assert provider_function.DEADLINE_FORMAT == names.DEADLINE_FORMAT

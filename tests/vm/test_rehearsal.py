@@ -119,6 +119,14 @@ def pair():
             yield Pair(site.cloud, server, client)
 
 
+@pytest.fixture(autouse=True)
+def _consoles(pair):
+    """Shown with a failure, since a guest that has crashed can say why nowhere else."""
+    yield
+    for guest in pair:
+        print(f"{guest.role} (QEMU's status: {guest.process.poll()})\n{guest.console()[-6000:]}")
+
+
 def assert_tuned(guest, expected):
     # Where irqbalance runs, the interrupts' CPUs are its business.
     found = read_tuning(guest)

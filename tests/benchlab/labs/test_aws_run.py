@@ -1,21 +1,15 @@
 """`benchlab run --on aws` from end to end, with two network namespaces as the instances."""
 
-import ctypes
 import json
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from benchlab.labs.local import SERVER_ADDRESS, linked_namespaces
-from benchlab.labs.seam import Lab
-from tests.emulator.offline import CLONE_NEWNET
-from tests.fake_aws.server import serve
+from tests.fake_aws.hosts import in_namespaces
 
 pytest_plugins = ["tests.fake_aws.fixtures"]
 
@@ -29,21 +23,7 @@ def clock():
 
 @pytest.fixture
 def instances(account):
-    """Their homes start empty, so the agent finds no claim on this machine and stays confined."""
-
-    def serve_inside(namespace):
-        with Path(f"/proc/{namespace.pid}/ns/net").open() as network:
-            assert ctypes.CDLL(None).setns(network.fileno(), CLONE_NEWNET) == 0
-        servers.enter_context(serve(account))
-
-    account.cloudformation.outputs["ServerAddress"] = SERVER_ADDRESS
-    with linked_namespaces() as namespaces, ExitStack() as servers:
-        for instance, namespace in zip((account.server, account.client), namespaces, strict=True):
-            namespace.run(f"mount -t tmpfs benchlab {Path(Lab.home).parent}")
-            instance.shell = namespace.enter(instance.shell)
-            # The thread stays in the namespace that it joins.
-            with ThreadPoolExecutor(1) as thread:
-                thread.submit(serve_inside, namespace).result()
+    with in_namespaces(account):
         yield
 
 

@@ -204,3 +204,34 @@ def test_any_input_is_read_or_briefly_refused(overrides):
 def test_the_manual_names_every_setting_and_preset():
     manual = (PACKAGE.parent / "docs/settings.md").read_text()
     assert [name for name in (*Settings.model_fields, *PRESETS) if f"`{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize("typed", ["90m", "1h30m", "1.5H", " 90 min ", "5400s"])
+def test_a_ttl_has_one_spelling(typed, tmp_path):
+    settings = load_settings({"ttl": typed}, tmp_path)
+    assert (settings.ttl, settings.ttl_seconds) == ("1h30m", 5400)
+
+
+@pytest.mark.parametrize(
+    ("typed", "seconds"), [("", 3600), ("20m", 1200), ("24h", 86400), ("None", None)]
+)
+def test_the_ttls_default_and_limits(typed, seconds, tmp_path):
+    assert load_settings({"ttl": typed}, tmp_path).ttl_seconds == seconds
+
+
+@pytest.mark.parametrize(
+    "typed", [60, 0, "0", "0m", "19m", "24h1m", "-1h", "off", "never", "inf", "2d"]
+)
+def test_nothing_but_none_means_for_ever(typed, tmp_path):
+    with pytest.raises(BadInput, match=r"ttl: .*\nWrite 20m to 24h with a unit.* or none"):
+        load_settings({"ttl": typed}, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [{}, {"preset": "isolated", "server_cpus": "all", "ttl": "none", "client_hosts": "a,b"}],
+)
+def test_as_overrides_hides_whatever_the_file_says(given, tmp_path):
+    settings = load_settings(given, tmp_path)
+    (tmp_path / "lab.toml").write_text('zone = "use2-az1"\nserver_cpus = "2x1"\nttl = "9h"')
+    assert load_settings(settings.as_overrides(), tmp_path) == settings

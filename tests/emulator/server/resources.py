@@ -1,24 +1,54 @@
-"""CloudFormation handlers that ministack lacks, and two of AWS's refusals to delete."""
+"""What ministack's CloudFormation lacks, and two of AWS's refusals to delete."""
 
 import base64
 import re
 import uuid
+from datetime import datetime
 
-from ministack.services import ec2, s3, ssm
-from ministack.services.cloudformation import provisioners, wait_conditions
+from ministack.services import ec2, s3, scheduler, ssm
+from ministack.services.cloudformation import helpers, provisioners, wait_conditions
 
 from tests.emulator.images import IMAGES
 
 
 def install():
     handlers = provisioners._RESOURCE_HANDLERS
-    handlers["AWS::EC2::Instance"] = {"create": create_instance, "delete": delete_instance}
+    handlers["AWS::EC2::Instance"] = {
+        "create": create_instance,
+        "update": update_instance,
+        "delete": delete_instance,
+    }
     handlers["AWS::EC2::PlacementGroup"] = {"create": create_group, "delete": delete_group}
     handlers["AWS::EC2::SecurityGroupIngress"] = {
         "create": lambda logical_id, *_: (logical_id, {}),
         "delete": lambda *_: None,
     }
     handlers["AWS::S3::Bucket"]["delete"] = delete_bucket
+    schedule = handlers["AWS::Scheduler::Schedule"]
+    schedule |= {action: with_start_date(schedule[action]) for action in ("create", "update")}
+    helpers._resolve_document = with_virtual_hosts(helpers._resolve_document)
+
+
+def with_start_date(handler):
+    def handle(*arguments):
+        name, attributes = handler(*arguments)
+        start = datetime.fromisoformat(arguments[-2]["StartDate"])
+        scheduler._schedules[f"default/{name}"]["StartDate"] = start.timestamp()
+        return name, attributes
+
+    return handle
+
+
+def with_virtual_hosts(resolve):
+    """taskcat names the bucket in a template URL's host, and ministack looks in its path."""
+
+    def resolve_either(params, body_key, url_key, label):
+        url = helpers._p(params, url_key)
+        if found := re.fullmatch(r"https://([^.]+)\.s3[^/]*/(.+)", url or ""):
+            params = params | {url_key: [f"https://s3/{found[1]}/{found[2]}"]}
+        return resolve(params, body_key, url_key, label)
+
+    return resolve_either
 
 
 def create_instance(logical_id, properties, stack_name):
@@ -37,8 +67,18 @@ def create_instance(logical_id, properties, stack_name):
     instance["Placement"]["GroupName"] = properties["PlacementGroupName"]
     provisioners._ec2_apply_tags(instance["InstanceId"], properties)
     signal_for_host(base64.b64decode(properties["UserData"]).decode())
-    addresses = {"PrivateIp": instance["PrivateIpAddress"], "PublicIp": "203.0.113.10"}
-    return instance["InstanceId"], addresses
+    return instance["InstanceId"], addresses_of(instance)
+
+
+def update_instance(instance_id, old, new, stack_name):
+    if old | {"Tags": []} != new | {"Tags": []}:
+        raise ValueError("This change would restart or replace the host")
+    provisioners._ec2_apply_tags(instance_id, new, old)
+    return instance_id, addresses_of(ec2._instances[instance_id])
+
+
+def addresses_of(instance):
+    return {"PrivateIp": instance["PrivateIpAddress"], "PublicIp": "203.0.113.10"}
 
 
 def signal_for_host(user_data):

@@ -1,0 +1,1 @@
+"""scripts/smoke: the lab under taskcat, on a real account. See docs/smoke.md."""

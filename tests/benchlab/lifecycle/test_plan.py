@@ -1,0 +1,274 @@
+import shlex
+
+import pytest
+
+from benchlab.aws.names import LAB_TAG
+from benchlab.lifecycle.prices import price_of
+from benchlab.settings.presets import PRESETS
+from tests.fake_aws import signature
+from tests.fake_aws.account import DENIED, EXPIRED, THROTTLED
+from tests.fake_aws.services import ACCOUNT_ID
+
+pytest_plugins = ["tests.fake_aws.fixtures"]
+
+OWN_NETWORK = ("-c", "subnet_id=subnet-01234567", "-c", "security_group_id=sg-01234567")
+EVERYTHING_OUT = [{"IpProtocol": "-1", "IpRanges": [{"CidrIp": "0.0.0.0/0"}]}]
+
+
+@pytest.fixture
+def plan(account, benchlab):
+    """Gives the checks by name, and holds the exit status and the remedies to them."""
+    account.remove_lab()
+
+    def run(*options):
+        done = benchlab("plan", "--json", *options)
+        checks = {check.pop("name"): check for check in done.data["checks"]}
+        assert done.status == any(check["status"] == "failed" for check in checks.values())
+        assert all(c["remedy"] for c in checks.values() if c["status"] in ("failed", "warning"))
+        return {name: "{status}: {detail} {remedy}".format(**c) for name, c in checks.items()}
+
+    return run
+
+
+@pytest.fixture
+def own_group(account):
+    subnet = {"SubnetId": "subnet-01234567", "VpcId": "vpc-1"}
+    subnet |= {"AvailabilityZoneId": "use2-az2", "AvailabilityZone": "us-east-2c"}
+    group = {"GroupId": "sg-01234567", "VpcId": "vpc-1", "IpPermissionsEgress": EVERYTHING_OUT}
+    account.ec2.things |= {"Subnets": [subnet], "SecurityGroups": [group]}
+    return group
+
+
+def test_a_ready_account_passes_and_is_only_read(account, plan):
+    checks = plan()
+    for name in ("credentials", "bootstrap", "name", "zone", "quota", "node", "time"):
+        assert checks[name].startswith("ok"), checks[name]
+    assert {call.split(":")[1][:3] for call in account.calls} == {"Des", "Get"}
+
+
+def test_the_price_is_the_regions_own_with_its_date(account, benchlab):
+    out = benchlab("plan", "-c", "ttl=2h").out
+    assert "$2.01 an hour" in out
+    assert "Worst case: $4.40, for 2h and the 11m" in out
+    assert "AWS's price list for us-east-2 (2026-12-01)" in out
+
+
+@pytest.mark.parametrize("obstacle", ["denied", "unlisted"])
+def test_without_the_price_list_it_says_whose_prices_it_gives(account, benchlab, obstacle):
+    if obstacle == "denied":
+        account.fail("GetProducts", DENIED)
+    else:
+        del account.pricing.prices["us-east-2", "c5n.4xlarge"]
+    out = benchlab("plan").out
+    assert "$1.09 an hour" in out
+    assert "us-east-1; us-east-2 may cost more (2026-" in out
+
+
+def test_an_unknown_price_is_not_shown_as_nothing(account, benchlab):
+    done = benchlab("plan", "--json", "-c", "server_type=c9zz.xlarge")
+    assert done.data["dollars_per_hour"] is done.data["dollars_worst_case"] is None
+    assert "an unknown amount an hour" in benchlab("plan", "-c", "server_type=c9zz.xlarge").out
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_has_a_bundled_price(preset):
+    types = [PRESETS[preset][key] for key in ("server_type", "client_type")]
+    assert 1 < price_of(types, None, None).per_hour < 4
+
+
+def test_no_ttl_is_priced_by_the_month(signed_in, benchlab, monkeypatch):
+    monkeypatch.delenv("AWS_REGION")
+    assert "NO LIMIT. With ttl=none it costs $798.90 a month" in benchlab("plan", "-cttl=none").out
+
+
+@pytest.mark.parametrize(
+    ("unset", "check"), [("AWS_ACCESS_KEY_ID", "credentials"), ("AWS_REGION", "region")]
+)
+def test_with_no_account_it_still_gives_the_plan_and_the_price(
+    account, benchlab, monkeypatch, unset, check
+):
+    monkeypatch.delenv(unset)
+    done = benchlab("plan")
+    assert "c5n.xlarge, 4 vCPUs" in done.out
+    assert "$1.09 an hour" in done.out
+    assert "it fits in 1h" in done.out
+    assert (done.status, account.calls) == (1, [])
+    assert check in done.error
+
+
+def test_expired_credentials(account, plan):
+    account.fail("GetCallerIdentity", EXPIRED, times=9)
+    checks = plan()
+    assert checks["credentials"].startswith("failed: Your AWS credentials have expired. Sign in")
+    assert checks["quota"].startswith("skipped")
+
+
+@pytest.mark.parametrize(
+    ("operation", "check"),
+    [
+        ("GetParameter", "bootstrap"),
+        ("DescribeStacks", "name"),
+        ("DescribeInstanceTypeOfferings", "zone"),
+        ("DescribeAvailabilityZones", "zone"),
+        ("GetServiceQuota", "quota"),
+        ("DescribeInstances", "quota"),
+        ("DescribeCapacityReservations", "quota"),
+    ],
+)
+def test_a_check_that_is_denied_is_a_warning_and_throttling_is_nothing(
+    account, plan, operation, check
+):
+    account.fail(operation, THROTTLED, times=2)
+    assert plan()[check].startswith("ok")
+    account.fail(operation, DENIED)
+    assert plan()[check].startswith(f"warning: Not checked. AWS denied {operation}")
+
+
+def test_bootstrap_missing_or_old(account, plan):
+    (name,) = account.ssm.parameters
+    account.ssm.parameters[name] = "5"
+    assert "failed: The CDK's bootstrap is version 5" in plan()["bootstrap"]
+    account.ssm.parameters.clear()
+    assert plan()["bootstrap"].endswith(f"npx cdk bootstrap aws://{ACCOUNT_ID}/us-east-2")
+
+
+def test_a_profile_is_quoted_in_a_remedy(account, plan, tmp_path, signed_in):
+    (tmp_path / "credentials").write_text(
+        f"[my $(lab)]\naws_access_key_id={signature.ACCESS_KEY}\n"
+        f"aws_secret_access_key={signature.SECRET_KEY}\naws_session_token={signature.SESSION_TOKEN}"
+    )
+    account.deploy()
+    account.cloudformation.status = "DELETE_FAILED"
+    account.ssm.parameters.clear()
+    checks = plan("--profile", "my $(lab)")
+    for name in ("bootstrap", "name"):
+        assert shlex.split(checks[name].rpartition(": ")[2])[-2:] == ["--profile", "my $(lab)"]
+
+
+@pytest.mark.parametrize(
+    ("status", "description", "expected"),
+    [
+        ("CREATE_COMPLETE", "benchlab: a lab", "warning: The lab benchlab is running"),
+        ("ROLLBACK_COMPLETE", "benchlab: a lab", "ok"),
+        ("REVIEW_IN_PROGRESS", "", "ok"),
+        ("DELETE_IN_PROGRESS", "benchlab: a lab", "failed"),
+        ("CREATE_COMPLETE", "The shop's database", "failed: The stack benchlab is not a lab"),
+        ("ROLLBACK_COMPLETE", "The shop's database", "failed: The stack benchlab is not a lab"),
+    ],
+)
+def test_a_stack_of_the_same_name(account, plan, status, description, expected):
+    account.deploy()
+    account.cloudformation.status, account.cloudformation.description = status, description
+    assert plan()["name"].startswith(expected)
+
+
+class TestZone:
+    @pytest.mark.parametrize("zone", ["use2-az3", "us-east-2a"])
+    def test_one_that_lacks_a_type_is_refused_with_those_that_have_it(self, account, plan, zone):
+        account.ec2.offers["use2-az3"].remove("c5n.4xlarge")
+        found = plan("-c", f"zone={zone}")["zone"]
+        assert found.startswith("failed")
+        assert found.endswith("use2-az1 (us-east-2b), use2-az2 (us-east-2c).")
+
+    def test_a_region_that_lacks_a_type(self, plan):
+        assert "does not offer c6gn.xlarge." in plan("-c", "preset=graviton")["zone"]
+
+    def test_types_that_share_no_zone(self, account, plan):
+        account.ec2.offers = {"use2-az1": {"c5n.xlarge"}, "use2-az2": {"c5n.4xlarge"}}
+        assert plan()["zone"].startswith("failed: No one zone")
+
+
+class TestQuota:
+    def test_a_new_account_gets_the_command_that_asks_for_more(self, account, plan):
+        account.service_quotas.applied.clear()
+        found = plan()["quota"]
+        assert found.startswith("failed: The lab needs 20 vCPUs; quota L-1216C47A is 5, with 0 in")
+        assert found.endswith("--quota-code L-1216C47A --desired-value 20 --region us-east-2")
+
+    def test_two_trimmed_9xlarge_hosts_count_72(self, plan):
+        assert plan("-c", "preset=isolated")["quota"].startswith("failed: The lab needs 72 vCPUs")
+
+    def test_use_is_on_demand_instances_and_reservations_of_the_same_class(self, account, plan):
+        ec2 = account.ec2
+        ec2.launch("c5n.9xlarge")
+        ec2.launch("c9zz.xlarge", state="pending")
+        ec2.launch("c5n.9xlarge", state="stopped")
+        ec2.launch("c5n.9xlarge", InstanceLifecycle="spot")
+        ec2.launch("g5.xlarge")
+        reserved = {"InstanceType": "m5.large", "State": "active", "AvailableInstanceCount": 2}
+        ec2.things["CapacityReservations"] = [
+            reserved | {"OwnerId": ACCOUNT_ID},
+            reserved | {"OwnerId": "999999999999"},
+        ]
+        assert plan()["quota"].startswith(
+            "ok: The lab needs 20 vCPUs; quota L-1216C47A is 64, with 44"
+        )
+        ec2.launch("t3.micro")
+        assert "--desired-value 66" in plan()["quota"]
+
+    def test_another_class_has_its_own(self, plan):
+        found = plan("-c", "server_type=g5.xlarge")["quota"]
+        assert found.startswith("failed")
+        assert "--quota-code L-DB2E81BA --desired-value 4 " in found
+
+    @pytest.mark.parametrize(("owner", "status"), [("benchlab", "warning"), ("other", "failed")])
+    def test_the_labs_own_hosts_do_not_block_it(self, account, plan, owner, status):
+        account.service_quotas.applied["L-1216C47A"] = 32
+        account.ec2.launch("c5n.4xlarge", {LAB_TAG: owner})
+        assert plan()["quota"].startswith(status)
+
+
+class TestOwnNetwork:
+    @pytest.mark.parametrize(
+        ("ports", "source", "expected"),
+        [
+            ((22, 22), "0.0.0.0/0", "ok: sg-01234567 has no rule for port 8080; the lab's own"),
+            ((8000, 9000), "10.0.0.0/8", "ok: sg-01234567 has a rule for port 8080"),
+            ((8080, 8080), "0.0.0.0/0", "warning: sg-01234567 admits port 8080 from anywhere"),
+        ],
+    )
+    def test_the_test_port(self, plan, own_group, ports, source, expected):
+        rule = dict(zip(("FromPort", "ToPort"), ports, strict=True))
+        own_group["IpPermissions"] = [
+            rule | {"IpProtocol": "tcp", "IpRanges": [{"CidrIp": source}]}
+        ]
+        checks = plan(*OWN_NETWORK)
+        assert checks["security group"].startswith(expected)
+        assert checks["zone"].startswith("ok")
+
+    @pytest.mark.parametrize(
+        ("change", "cause"),
+        [
+            ({"IpPermissionsEgress": []}, "lets no HTTPS out"),
+            ({"VpcId": "vpc-2"}, "is in vpc-2, and the subnet is in vpc-1"),
+            ({"GroupId": "sg-76543210"}, "has no sg-01234567"),
+        ],
+    )
+    def test_a_group_that_cannot_work(self, plan, own_group, change, cause):
+        own_group.update(change)
+        found = plan(*OWN_NETWORK)["security group"]
+        assert found.startswith("failed")
+        assert cause in found
+
+    def test_a_subnet_that_cannot_work(self, account, plan, own_group):
+        assert "not in use2-az1" in plan(*OWN_NETWORK, "-c", "zone=use2-az1")["zone"]
+        account.ec2.offers["use2-az2"].clear()
+        assert "which does not offer" in plan(*OWN_NETWORK)["zone"]
+        account.ec2.things["Subnets"].clear()
+        assert plan(*OWN_NETWORK)["zone"].startswith("failed: us-east-2 has no subnet-01234567")
+
+
+def test_missing_programs(plan, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    checks = plan()
+    assert checks["node"].startswith("failed")
+    assert checks["plugin"].startswith("warning")
+    (tmp_path / "session-manager-plugin").touch(0o755)
+    assert plan()["plugin"].startswith("ok")
+
+
+def test_a_run_that_does_not_fit_is_given_a_ttl_that_does(plan):
+    found = plan("--rounds", "30")["time"]
+    assert found.startswith("warning")
+    ttl = found.partition("Set -c ")[2].partition(",")[0]
+    assert plan("--rounds", "30", "-c", ttl)["time"].startswith("ok")
