@@ -52,10 +52,10 @@ def smoke(
         _sweep(session, suite, PREFIX)
         return
 
+    check_and_price(suite, session, account, say)
     results = [Result(lab.region, lab.settings.preset) for lab in suite.labs]
     with TemporaryDirectory(prefix="benchlab-smoke-") as staging:
         _stage(suite, Path(staging))
-        check_and_price(suite, session, account, say)
         confirm("Start them?", yes=yes)
         try:
             out = Path("runs", suite.prefix)

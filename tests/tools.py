@@ -56,5 +56,6 @@ if __name__ == "__main__":
         require(PACKAGES)
         require_lab_packages()
         python39()
+        subprocess.run([CACHE.parent / "scripts/taskcat-python", "-c", ""], check=True)
     except BenchlabError as error:
         sys.exit(f"scripts/test: {error}")

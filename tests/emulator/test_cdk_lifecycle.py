@@ -2,8 +2,9 @@
 
 import base64
 import re
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
+import jmespath
 import pytest
 
 from benchlab.bundle import build_bundle
@@ -76,17 +77,18 @@ def test_a_hosts_failure_shows_in_the_deploy_and_leaves_nothing(bootstrapped):
         deploy = account.cdk(*DEPLOY, "-c", "name=broken", check=False)
     assert deploy.returncode
     assert reason in deploy.stdout
-    account.cdk("destroy", "--force", AS_SYNTHESIZED)
+    assert account.benchlab("down", "-c", "name=broken")["deleted"]
     assert account.inventory() == before
 
 
 def test_an_image_of_the_wrong_architecture_starts_no_instance(bootstrapped):
     account, ec2 = bootstrapped, bootstrapped.client("ec2")
-    ever_started = len(ec2.describe_instances()["Reservations"])
+    started = datetime.now(UTC).replace(microsecond=0)
     deploy = account.cdk(*DEPLOY, "-c", "name=mixed", "-c", f"ami={images.OWN_ARM}", check=False)
     assert deploy.returncode
     assert "is an arm64 image, and c5n.xlarge is x86_64" in deploy.stdout
-    assert len(ec2.describe_instances()["Reservations"]) == ever_started
+    launches = jmespath.search("Reservations[].Instances[].LaunchTime", ec2.describe_instances())
+    assert [launch for launch in launches if launch >= started] == []
 
 
 def test_a_misspelt_setting_stops_cdk_with_the_right_one(account):

@@ -17,13 +17,13 @@ from benchlab.labs.local import SERVER_ADDRESS
 from benchlab.paths import PROJECT
 from smoke import cli as smoke_cli
 from smoke import run
-from tests.emulator.account import account as emulator
+from tests.emulator.account import account
 from tests.fake_aws import signature
 from tests.fake_aws.account import Account
 from tests.fake_aws.hosts import in_namespaces
 from tests.fake_aws.server import ENDPOINT, serve
 
-__all__ = ["emulator"]
+__all__ = ["account"]
 
 REGIONS = ("eu-west-1", "us-east-1", "us-east-2", "us-west-2")
 SMOKE = [PROJECT / "scripts/smoke", "--yes", "--json"]
@@ -33,12 +33,6 @@ TEST_SERVER = {
     "AWS_SECRET_ACCESS_KEY": signature.SECRET_KEY,
     "AWS_SESSION_TOKEN": signature.SESSION_TOKEN,
 }
-
-
-@pytest.fixture(scope="module")
-def account(request):
-    subprocess.run([run.TASKCAT_PYTHON, "-c", ""], check=True)  # While still online.
-    return request.getfixturevalue("emulator")
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,6 @@ from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
 from benchlab.bundle import build_bundle
 from benchlab.paths import PROJECT
-from smoke.run import TASKCAT_PYTHON
 from smoke.staging import stage
 from smoke.suite import load_suite
 from tests.emulator.offline import offline_account
@@ -29,7 +28,6 @@ def lab(staging):
 
 
 def test_plain_taskcat_lint_passes(staging, tmp_path):
-    subprocess.run([TASKCAT_PYTHON, "-c", ""], check=True)
     with offline_account(tmp_path):
         argv = [PROJECT / "scripts/taskcat", "lint"]
         done = subprocess.run(argv, cwd=staging, capture_output=True, text=True)

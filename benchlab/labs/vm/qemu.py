@@ -34,7 +34,8 @@ def has_kvm() -> bool:
 
 def machine_options(*, disk: Path, seed: Path, console: Path) -> list[str]:
     # Not an Intel model: the kernel would isolate its page tables, which is slow to emulate.
-    accelerator, cpu = ("kvm", "host") if has_kvm() else ("tcg,thread=multi", "qemu64")
+    # No cmpxchg16b: QEMU 7.2 can leave garbage in EFLAGS after it, and the guest panics.
+    accelerator, cpu = ("kvm", "host") if has_kvm() else ("tcg,thread=multi", "qemu64,-cx16")
     return [
         *("-machine", "pc", "-accel", accelerator, "-cpu", cpu),
         *("-smp", str(CPUS), "-m", str(MEMORY_MIB), "-device", "virtio-rng-pci"),

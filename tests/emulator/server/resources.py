@@ -5,7 +5,7 @@ import re
 import uuid
 from datetime import datetime
 
-from ministack.services import ec2, s3, scheduler, ssm
+from ministack.services import cloudformation, ec2, s3, scheduler, ssm
 from ministack.services.cloudformation import helpers, provisioners, wait_conditions
 
 from tests.emulator.images import IMAGES
@@ -27,6 +27,20 @@ def install():
     schedule = handlers["AWS::Scheduler::Schedule"]
     schedule |= {action: with_start_date(schedule[action]) for action in ("create", "update")}
     helpers._resolve_document = with_virtual_hosts(helpers._resolve_document)
+    actions = cloudformation._ACTION_HANDLERS
+    actions["ExecuteChangeSet"] = with_description(actions["ExecuteChangeSet"])
+
+
+def with_description(execute):
+    """ministack forgets the description of a stack that a change set made."""
+
+    def execute_fully(params):
+        for change in cloudformation._change_sets.values():
+            if stack := cloudformation._stacks.get(change["StackName"]):
+                stack["Description"] = change["_template"].get("Description", "")
+        return execute(params)
+
+    return execute_fully
 
 
 def with_start_date(handler):
