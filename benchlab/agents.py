@@ -17,7 +17,8 @@ from benchlab.paths import USERDATA
 
 Json = dict[str, Any]
 CALL_SECONDS = 600
-REBOOT_SECONDS = 900
+# Bare metal can take twenty minutes.
+REBOOT_SECONDS = 1500
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from benchlab.paths import USERDATA
 class BootVariables:
     """Each becomes an upper-case shell variable. Any may hold CloudFormation tokens."""
 
+    lab: str
+    """Its name."""
     role: str
     """`server` or `client`."""
     tuning: str

@@ -14,7 +14,7 @@ from benchlab.errors import BadInput, BenchlabError
 from benchlab.lifecycle.preflight.account import identify
 from smoke.plan import check_and_price
 from smoke.run import Result, create_and_measure
-from smoke.suite import PREFIX, Suite, load_suite
+from smoke.suite import ANY_PREFIX, PREFIX, Suite, load_suite
 from smoke.sweep import sweep
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_completion=False)
@@ -48,8 +48,8 @@ def smoke(
     account, _ = identify(session)
     if clean:
         places = ", ".join(suite.regions)
-        confirm(f"Remove all of {PREFIX}-* from account {account}, in {places}?", yes=yes)
-        _sweep(session, suite, PREFIX)
+        confirm(f"Remove all of {PREFIX}-TOKEN-* from account {account}, in {places}?", yes=yes)
+        _sweep(session, suite, ANY_PREFIX)
         return
 
     check_and_price(suite, session, account, say)
@@ -82,7 +82,7 @@ def _sweep(session: Session, suite: Suite, prefix: str) -> None:
     if problems := sweep(session, suite.regions, prefix, say):
         say("\n".join(f"  {problem}" for problem in problems))
         raise BenchlabError(f"Part of the smoke test may remain.\nMend the above, then: {again}")
-    say("Nothing remains.")
+    say(f"Nothing remains in {', '.join(suite.regions)}.")
 
 
 def _show(results: list[Result], as_json: bool) -> None:

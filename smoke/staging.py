@@ -6,10 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
-from aws_cdk import App, CfnParameter, CliCredentialsStackSynthesizer
+from aws_cdk import App, Aws, CfnParameter, CliCredentialsStackSynthesizer
 
 from smoke.self_deletion import let_it_delete_itself
-from smoke.suite import CONFIG, Suite, role_path
+from smoke.suite import CONFIG, Suite
 from stacks.lab_stack import LINT_CONFIG, LabStack
 
 
@@ -21,7 +21,8 @@ def smoke_stack(app: App, suite: Suite, preset: str) -> LabStack:
     )
     stack = LabStack(app, suite.settings(preset), synthesizer)
     CfnParameter(stack, "AssetBucket", description="The bucket that taskcat uploads this to")
-    let_it_delete_itself(stack, role_path(suite.prefix))
+    # CloudFormation cuts a role's name short, so its path says whose it is.
+    let_it_delete_itself(stack, role_path=f"/{suite.prefix}/{Aws.REGION}/")
     return stack
 
 

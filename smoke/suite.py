@@ -14,6 +14,8 @@ from benchlab.settings.choices import choices
 
 CONFIG = PROJECT / ".taskcat.yml"
 PREFIX = "benchlab-smoke"
+ANY_PREFIX = PREFIX + "-[0-9a-f]{8}"
+"""A pattern for the prefix of any smoke test, and of nothing of the user's own."""
 # A deploy gives up after 30 minutes, and the measurement takes a few.
 TTL = "45m"
 
@@ -55,11 +57,6 @@ class Suite:
             for preset, test in self.config["tests"].items()
         }
         return {"project": self.config["project"] | {"s3_bucket": self.prefix}, "tests": tests}
-
-
-def role_path(prefix: str) -> str:
-    """CloudFormation cuts a role's name short, so its path carries the prefix."""
-    return f"/{prefix}/"
 
 
 def load_suite(presets: Sequence[str] = (), regions: Sequence[str] = ()) -> Suite:

@@ -1,5 +1,6 @@
 """Removes what smoke tests made: stacks, then the retained roles, and taskcat's buckets."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from benchlab.aws.stack import all_labs
 from benchlab.errors import BenchlabError
 from benchlab.labs.seam import Progress
 from benchlab.lifecycle.down import delete_stack
+from smoke.suite import PREFIX
 
 
 @dataclass(frozen=True)
@@ -21,39 +23,39 @@ class Thing:
 
 
 def sweep(session: Session, regions: Sequence[str], prefix: str, progress: Progress) -> list[str]:
-    """Returns what could not be removed, or looked for, and why. No failure stops the rest."""
-    problems: list[str] = []
+    """`prefix` is a pattern. Returns what may remain, and why. No failure stops the rest."""
 
-    def attempt(thing: Thing) -> None:
+    def in_region(region: str) -> list[str]:
+        there = session.in_region(region)
+        problems = _remove_all(f"stacks in {region}", _stacks(there, prefix, progress))
+        if problems:
+            problems.append(f"roles of {region}: kept, since a stack needs its own to end itself")
+        else:
+            problems += _remove_all(f"roles of {region}", _roles(there, prefix))
+        return problems + _remove_all(f"buckets in {region}", _buckets(there, prefix))
+
+    with ThreadPoolExecutor(len(regions)) as pool:
+        return [problem for problems in pool.map(in_region, regions) for problem in problems]
+
+
+def _remove_all(what: str, things: Iterator[Thing]) -> list[str]:
+    def attempt(thing: Thing) -> str | None:
         try:
             with translated():
                 thing.remove()
         except BenchlabError as error:
-            problems.append(f"{thing.name}: {cause_of(error)}")
+            return f"{thing.name}: {cause_of(error)}"
+        return None
 
-    def remove_all(what: str, things: Iterator[Thing]) -> None:
-        found: list[Thing] = []
-        attempt(Thing(what, lambda: found.extend(things)))
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(attempt, found))
-
-    def in_region(region: str) -> None:
-        remove_all(f"stacks in {region}", _stacks(session.in_region(region), prefix, progress))
-
-    with ThreadPoolExecutor(len(regions)) as pool:
-        list(pool.map(in_region, regions))
-    if problems:
-        problems.append("roles: kept, since a stack that remains needs its role to delete itself")
-    else:
-        remove_all("roles", _roles(session, prefix))
-    for region in regions:
-        remove_all(f"buckets in {region}", _buckets(session.in_region(region), prefix))
-    return problems
+    found: list[Thing] = []
+    unlisted = attempt(Thing(what, lambda: found.extend(things)))
+    with ThreadPoolExecutor() as pool:
+        return list(filter(None, [unlisted, *pool.map(attempt, found)]))
 
 
 def _stacks(session: Session, prefix: str, progress: Progress) -> Iterator[Thing]:
     for stack in all_labs(session):
-        if stack.name.startswith(f"{prefix}-"):
+        if re.match(f"{prefix}-", stack.name):
             remove = partial(delete_stack, session, stack, progress, REAL_TIME)
             yield Thing(f"stack {stack.name} in {session.region}", remove)
 
@@ -66,9 +68,11 @@ def _roles(session: Session, prefix: str) -> Iterator[Thing]:
             iam.delete_role_policy(RoleName=name, PolicyName=policy)
         iam.delete_role(RoleName=name)
 
-    for page in iam.get_paginator("list_roles").paginate(PathPrefix=f"/{prefix}"):
+    for page in iam.get_paginator("list_roles").paginate(PathPrefix=f"/{PREFIX}"):
         for role in page["Roles"]:
-            yield Thing(f"role {role['RoleName']}", partial(remove, role["RoleName"]))
+            # IAM is global, and a lab in another region still needs its role.
+            if re.fullmatch(f"/{prefix}/{session.region}/", role["Path"]):
+                yield Thing(f"role {role['RoleName']}", partial(remove, role["RoleName"]))
 
 
 def _buckets(session: Session, prefix: str) -> Iterator[Thing]:
@@ -83,5 +87,5 @@ def _buckets(session: Session, prefix: str) -> Iterator[Thing]:
         s3.delete_bucket(Bucket=name)
 
     for name in s3.get_paginator("list_buckets").paginate().search("Buckets[].Name"):
-        if name.startswith(f"{prefix}-") and name.endswith(f"-{session.region}"):
+        if re.fullmatch(f"{prefix}-{session.region}", name):
             yield Thing(f"bucket {name}", partial(remove, name))

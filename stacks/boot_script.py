@@ -13,6 +13,7 @@ USER_DATA_LIMIT = 16_384
 METADATA_URL = "http://169.254.169.254"
 # Bytes that each variable can grow to, once CloudFormation has filled in its tokens.
 LONGEST = {
+    "lab": 128,
     "server_address": 15,
     "region": 32,
     "bundle_url": 512,
@@ -23,6 +24,7 @@ LONGEST = {
 
 def boot_script(spec: HostSpec, bundle: BundleAsset, server_address: str, signal_url: str) -> str:
     variables = BootVariables(
+        lab=Aws.STACK_NAME,
         role=spec.role,
         tuning=spec.tuning,
         server_address=server_address,

@@ -6,7 +6,6 @@ from aws_cdk import Aws, CfnOutput, Stack
 
 from benchlab.aws.names import LOGIN_COMMAND, SHELL_DOCUMENT
 from benchlab.settings import Settings
-from benchlab.settings.model import DEFAULT_NAME
 from stacks.host import Host
 
 SSH_USERS = {"al2023": "ec2-user", "debian": "admin"}
@@ -15,13 +14,14 @@ SSH_USERS = {"al2023": "ec2-user", "debian": "admin"}
 def add_outputs(
     stack: Stack, settings: Settings, server: Host, client: Host, facts: Mapping[str, str]
 ) -> None:
-    name = "" if settings.name == DEFAULT_NAME else f" -c name={settings.name}"
+    name = f" -c name={settings.name}"  # Even the default, since lab.toml may name another lab.
     region = f"--region {Aws.REGION}"
     outputs = {
         "ServerInstanceId": server.instance_id,
         "ClientInstanceId": client.instance_id,
         "ServerAddress": server.private_address,
         **facts,
+        "Ttl": settings.ttl,
         "Mitigations": _mitigations(settings),
         "NextCommand": f"scripts/benchlab run --on aws{name} {region}",
         "StopTheBill": f"npx cdk destroy{name} {region}",

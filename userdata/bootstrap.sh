@@ -57,7 +57,7 @@ Description=Power off after the lab's deadline
 [Service]
 Type=oneshot
 TimeoutStartSec=50
-ExecStart=/bin/bash $home/expiry.sh $METADATA_URL $home
+ExecStart=/bin/bash $home/expiry.sh "$METADATA_URL" "$home" "$LAB" "$REGION"
 UNIT
     cat >/etc/systemd/system/benchlab-expiry.timer <<UNIT
 [Timer]

@@ -5,6 +5,7 @@
 set -u
 metadata=$1
 home=$2
+extend="benchlab extend 30m -c name=$3 --region $4"
 grace=600
 now=$(date +%s)
 
@@ -43,7 +44,7 @@ elif [ "$now" -ge $((deadline - 660)) ] && [ "$(cat "$home/warned" 2>/dev/null)"
     for terminal in /dev/pts/[0-9]*; do
         [ -c "$terminal" ] || continue
         printf '\r\n\abenchlab: this lab is deleted at %s UTC, with its disks.\r\n%s\r\n' "$at" \
-            'To keep it, run on your own machine: benchlab extend 30m' |
+            "To keep it, run on your own machine: $extend" |
             timeout 5 tee "$terminal" >/dev/null &
     done
     wait

@@ -15,7 +15,8 @@ def command_line(session: Session, name: str, *arguments: str) -> str:
     # A lab.toml may name another lab.
     if name != DEFAULT_NAME or Path(FILE_NAME).exists():
         words += ["-c", f"name={name}"]
-    words += ["--region", session.region]
-    if session.profile:
-        words += ["--profile", session.profile]
-    return shlex.join(words)
+    return with_profile(session, [*words, "--region", session.region])
+
+
+def with_profile(session: Session, words: list[str]) -> str:
+    return shlex.join([*words, *(["--profile", session.profile] if session.profile else [])])

@@ -32,10 +32,14 @@ class Stack:
     name: str
     id: str
     created: datetime
-    is_lab: bool
+    description: str
     status: str
     reason: str
     outputs: Mapping[str, str]
+
+    @property
+    def is_lab(self) -> bool:
+        return self.description.startswith(DESCRIPTION_PREFIX)
 
     @property
     def is_changing(self) -> bool:
@@ -75,7 +79,7 @@ def _stack(found: "StackTypeDef") -> Stack:
         name=found["StackName"],
         id=found["StackId"],
         created=found["CreationTime"],
-        is_lab=found.get("Description", "").startswith(DESCRIPTION_PREFIX),
+        description=found.get("Description", ""),
         status=found["StackStatus"],
         reason=one_line(found.get("StackStatusReason", "")),
         outputs={each["OutputKey"]: each["OutputValue"] for each in found.get("Outputs", [])},
@@ -96,7 +100,7 @@ def lab_stack(session: Session, name: str) -> Stack:
 
 def require_lab(stack: Stack) -> None:
     # Until a deploy starts, its stack has no description and nothing in it.
-    if not stack.is_lab and stack.status != "REVIEW_IN_PROGRESS":
+    if not stack.is_lab and (stack.status, stack.description) != ("REVIEW_IN_PROGRESS", ""):
         raise BenchlabError(
             f"The stack {stack.name} is not a lab, so benchlab leaves it alone.\n"
             "Choose another name with -c name=NAME."

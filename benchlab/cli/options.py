@@ -15,7 +15,6 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
 def lab_name(overrides: list[str] | None) -> str:
-    """A bad value for another setting must not stand between a user and `down`."""
-    from benchlab.settings import load_settings, parse_overrides
+    from benchlab.settings import load_name, parse_overrides
 
-    return load_settings(parse_overrides(overrides or []), only={"name"}).name
+    return load_name(parse_overrides(overrides or []))

@@ -15,6 +15,7 @@ from benchlab.cli.measuring import (
 )
 from benchlab.cli.options import AsJson, Overrides, Profile, Region
 from benchlab.cli.output import print_json
+from benchlab.durations import format_seconds
 from benchlab.errors import BenchlabError
 
 if TYPE_CHECKING:
@@ -71,11 +72,11 @@ def _lab(preflight: "Preflight") -> Iterator[str]:
 def _cost(preflight: "Preflight") -> Iterator[str]:
     from benchlab.lifecycle.prices import HOURS_A_MONTH, OVERRUN_SECONDS, dollars
 
-    price, settings = preflight.price, preflight.settings
+    price, lasts = preflight.price, preflight.lasts_seconds
     yield f"Cost: {dollars(price.per_hour)} an hour, with addresses and disks, before tax."
-    if settings.ttl_seconds:
+    if lasts is not None:
         yield (
-            f"Worst case: {dollars(price.worst_case(settings.ttl_seconds))}, for {settings.ttl} "
+            f"Worst case: {dollars(price.worst_case(lasts))}, for {format_seconds(lasts)} "
             f"and the {OVERRUN_SECONDS // 60}m that the hosts wait if the deletion fails."
         )
     else:
@@ -119,7 +120,7 @@ def _as_data(preflight: "Preflight") -> dict[str, object]:
         "ttl_seconds": settings.ttl_seconds,
         "run_seconds": round(preflight.run_seconds),
         "dollars_per_hour": price.per_hour,
-        "dollars_worst_case": price.worst_case(settings.ttl_seconds),
+        "dollars_worst_case": price.worst_case(preflight.lasts_seconds),
         "price_source": price.source,
         "price_date": price.date,
         "checks": [asdict(check) for check in preflight.checks],

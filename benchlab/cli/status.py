@@ -9,6 +9,7 @@ import typer
 from benchlab.cli.options import AsJson, Overrides, Profile, Region, lab_name
 from benchlab.cli.output import print_json, say
 from benchlab.durations import format_seconds
+from benchlab.errors import BenchlabError
 
 if TYPE_CHECKING:
     from benchlab.lifecycle.status import HostStatus, LabStatus
@@ -38,7 +39,7 @@ def status_command(
         except NoRegion:
             session = Session(region=ANY_REGION, profile=profile)
         labs, unsearched = everywhere(session)
-        nothing = f"There is no lab in {'the other regions' if unsearched else 'any region'}."
+        nothing = "No lab was found." if unsearched else "There is no lab in any region."
     else:
         name, session = lab_name(overrides), Session(region=region, profile=profile)
         if stack := find_stack(session, name):
@@ -51,7 +52,12 @@ def status_command(
     if as_json:
         print_json({"labs": [asdict(lab) for lab in labs], "unsearched_regions": unsearched})
     else:
-        print("\n\n".join(map(describe_lab, labs)) or nothing)
+        print("\n\n".join(map(describe_lab, labs)) or nothing, flush=True)
+    if unsearched:
+        raise BenchlabError(
+            f"{len(unsearched)} of the regions could not be searched, and may hold a lab.\n"
+            "Use a profile that may list their stacks, unless your organization has closed them."
+        )
 
 
 def local_time(moment: datetime) -> str:

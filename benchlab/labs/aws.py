@@ -40,8 +40,11 @@ def reach_lab(session: Session, name: str, progress: Progress, clock: Clock) -> 
     server_id, client_id = stack.output("ServerInstanceId"), stack.output("ClientInstanceId")
     server_address = stack.output("ServerAddress")
     bucket = Bucket(session, stack.output("Bucket"))
-    ends = read_expiry(session, stack, lab_instances(session, name)).ends
-    lease = Lease(ends, partial(command_line, session, name, "extend")) if ends else None
+    instances = lab_instances(session, name)
+    ends = read_expiry(session, stack, instances).ends
+    server_type = next((each.type for each in instances if each.id == server_id), "")
+    extend = partial(command_line, session, name, "extend")
+    lease = Lease(ends, server_type, extend) if ends else None
 
     ssm = session.ssm()
     on_server = RunCommand(ssm, server_id, f"server {server_id}")

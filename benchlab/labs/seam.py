@@ -36,6 +36,7 @@ class Lease:
     """When a rented lab ends."""
 
     ends: datetime
+    server_type: str
     extend_command: Callable[[str], str]
     """Given a length of time, the command line that adds it."""
 

@@ -44,7 +44,7 @@ class Price:
         return None if self.per_hour is None else self.per_hour * seconds / 3600
 
     def worst_case(self, ttl_seconds: int | None) -> float | None:
-        return self.cost(ttl_seconds + OVERRUN_SECONDS) if ttl_seconds else None
+        return None if ttl_seconds is None else self.cost(ttl_seconds + OVERRUN_SECONDS)
 
 
 def price_of(types: Sequence[str], session: Session | None, region: str | None) -> Price:

@@ -8,7 +8,7 @@ from benchlab.aws.clock import REAL_TIME, Clock
 from benchlab.aws.commands import command_line
 from benchlab.aws.errors import cause_of
 from benchlab.aws.session import Session
-from benchlab.aws.stack import READY, find_stack
+from benchlab.aws.stack import READY, find_stack, require_lab
 from benchlab.errors import BenchlabError
 from benchlab.labs.aws import reach_lab
 from benchlab.labs.seam import Progress
@@ -94,6 +94,9 @@ class Launch:
 
     def _attempt(self) -> Failure | None:
         name = self.settings.name
+        # Again, since the plan only warns where it could not look.
+        if stack := find_stack(self.session, name):
+            require_lab(stack)
         before = newest_event(self.session, name)
         try:
             if cdk.deploy(self.session, self.settings):
@@ -125,6 +128,8 @@ class Launch:
         stack = find_stack(self.session, self.settings.name)
         if stack is None or stack.status in ("ROLLBACK_COMPLETE", "REVIEW_IN_PROGRESS"):
             return "Nothing is running."
+        if stack.status in READY:
+            return f"The lab still runs, perhaps to another deadline: {self._command('status')}"
         return f"The lab is {stack.status} and may be billing; to end it: {self._command('down')}"
 
     def _round_trip(self) -> float | None:

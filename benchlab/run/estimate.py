@@ -1,6 +1,7 @@
 """How long a run takes on AWS, and whether a rented lab has that long."""
 
 import math
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from benchlab.durations import format_seconds
@@ -12,14 +13,22 @@ from benchlab.settings.ttl import LONGEST_SECONDS
 # Allowances, not measurements.
 CALL_SECONDS = 3
 REBOOT_SECONDS = 45
+METAL_REBOOT_SECONDS = 1200
 SWITCH_SECONDS = 2
 """To apply a configuration and start its server."""
 CALLS_OUTSIDE_ROUNDS = 6
 SPARE_SECONDS = 300
 
 
+def reboot_seconds(instance_types: Iterable[str]) -> int:
+    return METAL_REBOOT_SECONDS if any(".metal" in t for t in instance_types) else REBOOT_SECONDS
+
+
 def run_seconds(
-    plan: Plan, warmup: float = Lab.warmup_seconds, trial: float = Lab.trial_seconds
+    plan: Plan,
+    server_type: str,
+    warmup: float = Lab.warmup_seconds,
+    trial: float = Lab.trial_seconds,
 ) -> float:
     trials = plan.rounds * len(plan.arms)
     # Each group of each round has a boot of its own, and a last one puts the server back.
@@ -27,7 +36,7 @@ def run_seconds(
     return (
         CALLS_OUTSIDE_ROUNDS * CALL_SECONDS
         + trials * (CALL_SECONDS + SWITCH_SECONDS + warmup + (plan.duration or trial))
-        + boots * (2 * CALL_SECONDS + REBOOT_SECONDS)
+        + boots * (2 * CALL_SECONDS + reboot_seconds([server_type]))
     )
 
 
@@ -39,7 +48,7 @@ def with_spare(seconds: float) -> int:
 def require_time(plan: Plan, lab: Lab) -> None:
     if lab.lease is None:
         return
-    needed = run_seconds(plan, lab.warmup_seconds, lab.trial_seconds)
+    needed = run_seconds(plan, lab.lease.server_type, lab.warmup_seconds, lab.trial_seconds)
     left = max(0.0, (lab.lease.ends - datetime.now(UTC)).total_seconds())
     if needed <= left:
         return

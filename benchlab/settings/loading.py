@@ -1,7 +1,7 @@
 """From lab.toml and overrides to Settings, or to a refusal that says where the fault is."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -15,20 +15,34 @@ FILE_NAME = "lab.toml"
 
 
 def load_settings(
-    overrides: Mapping[str, object] | None = None,
-    folder: Path | None = None,
-    *,
-    only: Collection[str] = (),
+    overrides: Mapping[str, object] | None = None, folder: Path | None = None
 ) -> Settings:
-    """With `only`, the other keys keep their defaults and their values are not checked."""
     path = (folder or Path()) / FILE_NAME
-    in_file = read_toml(path) if path.exists() or path.is_symlink() else {}
+    return _merged({f"{path}:": _in_file(path), "-c": overrides or {}})
+
+
+def load_name(overrides: Mapping[str, object]) -> str:
+    """A fault elsewhere in the settings must not stand between a user and `down`."""
+    origin, found = "-c", _by_setting(overrides, "-c")
+    if "name" not in found:
+        origin = f"{FILE_NAME}:"
+        try:
+            found = _by_setting(_in_file(Path(FILE_NAME)), origin)
+        except BadInput as error:
+            raise BadInput(f"{error} Or pass -c name=NAME, and the file is not read.") from None
+    return _merged({origin: {"name": found.get("name")}}).name
+
+
+def _in_file(path: Path) -> dict[str, object]:
+    return read_toml(path) if path.exists() or path.is_symlink() else {}
+
+
+def _merged(sources: Mapping[str, Mapping[str, object]]) -> Settings:
     given: dict[str, object] = {}
     origins: dict[str, str] = {}
-    for origin, source in ((f"{path}:", in_file), ("-c", overrides or {})):
+    for origin, source in sources.items():
         for key, value in _by_setting(source, origin).items():
-            if key in only or not only:
-                given[key], origins[key] = value, origin
+            given[key], origins[key] = value, origin
     try:
         return Settings.model_validate({k: v for k, v in given.items() if not _is_blank(v)})
     except ValidationError as error:

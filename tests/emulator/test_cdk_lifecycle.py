@@ -37,7 +37,7 @@ def test_deploy_diff_change_and_destroy(bootstrapped):
     account, before = bootstrapped, bootstrapped.inventory()
 
     printed = account.cdk(*DEPLOY).stdout
-    assert "scripts/benchlab run --on aws --region us-east-2" in printed
+    assert "scripts/benchlab run --on aws -c name=benchlab --region us-east-2" in printed
     assert "mitigations are OFF" in printed
     outputs = account.outputs("benchlab")
     server = describe(account, outputs["ServerInstanceId"])

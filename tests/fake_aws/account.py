@@ -56,6 +56,7 @@ class Account:
             "ClientInstanceId": self.client.id,
             "ServerAddress": "10.0.0.10",
             "Bucket": self.s3.bucket,
+            "Ttl": "1h" if left else "none",
         }
         self.cloudformation = CloudFormation(outputs, self._release)
         self.cloudformation.name = name

@@ -8,15 +8,18 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
 from benchlab import cli
+from benchlab.aws.session import Session
+from benchlab.errors import BenchlabError
 from benchlab.labs.local import SERVER_ADDRESS
 from benchlab.paths import PROJECT
 from smoke import cli as smoke_cli
-from smoke import run
+from smoke import run, sweep
 from tests.emulator.account import account
 from tests.fake_aws import signature
 from tests.fake_aws.account import Account
@@ -110,6 +113,33 @@ def test_nothing_starts_in_a_region_that_lacks_a_type():
     done = smoke("--preset", "graviton", "--region", "af-south-1")
     assert (done.returncode, done.stdout) == (1, "")
     assert "af-south-1 does not offer" in done.stderr
+
+
+def test_clean_spares_other_regions_and_what_only_looks_like_its_own(account):
+    iam, s3 = account.client("iam"), account.client("s3", "us-east-1")
+    for region in ("us-east-1", "us-east-2"):
+        path = f"/benchlab-smoke-0123abcd/{region}/"
+        iam.create_role(RoleName=region, Path=path, AssumeRolePolicyDocument="{}")
+    for name in ("0123abcd", "results"):
+        s3.create_bucket(Bucket=f"benchlab-smoke-{name}-us-east-1")
+
+    assert smoke("--clean").returncode == 0
+
+    iam.delete_role(RoleName="us-east-2")
+    s3.delete_bucket(Bucket="benchlab-smoke-results-us-east-1")
+
+
+def test_a_stack_that_cannot_be_deleted_keeps_its_role(monkeypatch):
+    def refuse():
+        raise BenchlabError("it is in use")
+
+    removed = []
+    monkeypatch.setattr(sweep, "_stacks", lambda *_: iter([sweep.Thing("stack", refuse)]))
+    for kind in ("_roles", "_buckets"):
+        thing = sweep.Thing(kind, partial(removed.append, kind))
+        monkeypatch.setattr(sweep, kind, lambda *_, thing=thing: iter([thing]))
+    problems = sweep.sweep(Session(region=None, profile=None), ["us-east-1"], "x", print)
+    assert (problems[0], removed) == ("stack: it is in use", ["_buckets"])
 
 
 @pytest.mark.full

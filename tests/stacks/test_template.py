@@ -304,7 +304,7 @@ def test_outputs():
         ("ClientInstanceId", f"${{{client}}}"),
         ("ServerAddress", f"${{{server}.PrivateIp}}"),
         ("Bucket", f"${{{only(lab, 'AWS::S3::Bucket')[0]}}}"),
-        ("NextCommand", "scripts/benchlab run --on aws --region ${AWS::Region}"),
+        ("NextCommand", "scripts/benchlab run --on aws -c name=benchlab --region ${AWS::Region}"),
     }
     assert shlex.split(outputs(lab)["ClientShell"]) == [
         *("aws", "ssm", "start-session", "--target", f"${{{client}}}"),

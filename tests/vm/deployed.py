@@ -9,6 +9,7 @@ SSM_AGENT_PATH = "/ssm-agent"
 PSEUDO_PARAMETERS = {
     "AWS::AccountId": "123456789012",
     "AWS::Region": REGION,
+    "AWS::StackName": "benchlab",
     "AWS::URLSuffix": "amazonaws.com",
 }
 # Patterns, so that a template with a malformed address keeps it and is refused.

@@ -324,6 +324,7 @@ def test_a_host_warns_and_then_powers_off_unless_it_was_extended(pair):
         expiry.check_at(client, DEADLINE - minutes * 60)
     at = time.strftime("%H:%M", time.gmtime(DEADLINE))
     assert expiry.terminal_text(client).count(f"this lab is deleted at {at} UTC") == 1
+    assert expiry.terminal_text(client).endswith("extend 30m -c name=benchlab --region us-east-2")
 
     pair.cloud.deadlines[client.address] = "tomorrow; touch /root/ran"
     expiry.check_at(client, DEADLINE)

@@ -36,6 +36,7 @@ def open_lab(settings: Settings, progress: Progress) -> Iterator[Lab]:
 
 def boot_variables(role: str, tuning: str, bundle: Bundle) -> user_data.BootVariables:
     return user_data.BootVariables(
+        lab="vm",
         role=role,
         tuning=tuning,
         server_address="" if role == "server" else GUEST_ADDRESSES["server"],

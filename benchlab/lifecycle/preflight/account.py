@@ -1,16 +1,20 @@
 """Who is asking, and what the region already holds."""
 
-import shlex
+from datetime import UTC, datetime
 
-from benchlab.aws.commands import command_line
+from benchlab.aws.commands import command_line, with_profile
 from benchlab.aws.errors import translated
+from benchlab.aws.expiry import read_expiry
+from benchlab.aws.instances import lab_instances
 from benchlab.aws.session import Session
 from benchlab.aws.stack import READY, find_stack, require_lab
 from benchlab.errors import BenchlabError
 from benchlab.lifecycle.preflight.check import Check, from_error
+from benchlab.settings import Settings
 
 BOOTSTRAP_PARAMETER = "/cdk-bootstrap/hnb659fds/version"
 OLDEST_BOOTSTRAP = 6
+LEAST_NOTICE_SECONDS = 600
 NOT_BOOTSTRAPPED = "The CDK has not been bootstrapped in this account and region."
 # cdk deploy starts these afresh.
 EMPTY = {"ROLLBACK_COMPLETE", "REVIEW_IN_PROGRESS"}
@@ -26,7 +30,7 @@ def identify(session: Session) -> tuple[str, Check]:
 def check_bootstrap(session: Session, account: str) -> Check:
     ssm = session.ssm(retrying=True)
     words = ["npx", "cdk", "bootstrap", f"aws://{account}/{session.region}"]
-    command = shlex.join(words + (["--profile", session.profile] if session.profile else []))
+    command = with_profile(session, words)
     with translated():
         try:
             version = ssm.get_parameter(Name=BOOTSTRAP_PARAMETER)["Parameter"]["Value"]
@@ -60,3 +64,16 @@ def check_name(session: Session, name: str) -> Check:
         f"The lab {name} is running. A deploy updates it; only a changed ttl moves its deadline.",
         "For a second lab, add -c name=NAME.",
     )
+
+
+def seconds_left_after_deploy(session: Session, settings: Settings) -> float | None:
+    """For a lab that is running and will have a deadline, by the stack's own rule."""
+    stack = find_stack(session, settings.name)
+    if stack is None or stack.status not in READY or settings.ttl_seconds is None:
+        return None
+    now = datetime.now(UTC)
+    if stack.outputs.get("Ttl") == settings.ttl and (
+        ends := read_expiry(session, stack, lab_instances(session, stack.name)).ends
+    ):
+        return max(0.0, (ends - now).total_seconds())
+    return max(settings.ttl_seconds - (now - stack.created).total_seconds(), LEAST_NOTICE_SECONDS)

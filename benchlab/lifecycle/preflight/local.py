@@ -5,7 +5,8 @@ import shutil
 from benchlab.durations import format_seconds
 from benchlab.lifecycle import cdk, shell
 from benchlab.lifecycle.preflight.check import Check
-from benchlab.run.estimate import with_spare
+from benchlab.run.estimate import REBOOT_SECONDS, reboot_seconds, with_spare
+from benchlab.settings import Settings
 from benchlab.settings.ttl import LONGEST_SECONDS
 
 # An allowance, not a measurement.
@@ -25,21 +26,28 @@ def check_plugin() -> Check:
     return Check("plugin", "warning", detail, shell.INSTALL_PLUGIN)
 
 
-def check_time(experiment: str, run_seconds: float, ttl_seconds: int | None) -> Check:
-    """Only a warning, since a lab may be wanted for work by hand."""
-    needed = DEPLOY_SECONDS + run_seconds
+def check_time(
+    experiment: str, run_seconds: float, settings: Settings, left: float | None
+) -> Check:
+    """Only a warning, since a lab may be wanted for work by hand. `left` is a running lab's."""
+    deploy = DEPLOY_SECONDS + 2 * (
+        reboot_seconds(settings.instance_types.values()) - REBOOT_SECONDS
+    )
+    needed, there_is = deploy + run_seconds, settings.ttl_seconds if left is None else left
     takes = (
         f"{experiment} takes about {format_seconds(run_seconds + 59)}, "
-        f"after {format_seconds(DEPLOY_SECONDS)} allowed for the deploy"
+        f"after {format_seconds(deploy)} allowed for the deploy"
     )
-    if ttl_seconds is None:
+    if there_is is None:
         return Check("time", "ok", f"{takes}.")
-    if needed <= ttl_seconds:
-        return Check("time", "ok", f"{takes}: it fits in {format_seconds(ttl_seconds)}.")
-    ttl = format_seconds(with_spare(needed)) if with_spare(needed) <= LONGEST_SECONDS else "none"
-    return Check(
-        "time",
-        "warning",
-        f"{takes}: it does not fit in {format_seconds(ttl_seconds)}.",
-        f"Set -c ttl={ttl}, or lower --rounds or --duration.",
-    )
+    room = format_seconds(there_is) + ("" if left is None else ", which the lab will have left")
+    if needed <= there_is:
+        return Check("time", "ok", f"{takes}: it fits in {room}.")
+    if with_spare(needed) > LONGEST_SECONDS:
+        more = "Set -c ttl=none"
+    elif left is None:
+        more = f"Set -c ttl={format_seconds(with_spare(needed))}"
+    else:
+        more = f"Extend it by {format_seconds(with_spare(needed - left))}"
+    detail = f"{takes}: it does not fit in {room}."
+    return Check("time", "warning", detail, f"{more}, or lower --rounds or --duration.")

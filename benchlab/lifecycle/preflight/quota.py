@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from benchlab.aws.commands import with_profile
 from benchlab.aws.errors import translated
 from benchlab.aws.instances import tags_of
 from benchlab.aws.names import LAB_TAG
@@ -41,11 +42,10 @@ def quota_code(instance_type: str) -> str:
     return QUOTAS.get(re.split("[^a-z]", instance_type)[0], STANDARD)
 
 
-def request_command(region: str, code: str, vcpus: object) -> str:
-    return (
-        "aws service-quotas request-service-quota-increase --service-code ec2 "
-        f"--quota-code {code} --desired-value {vcpus} --region {region}"
-    )
+def _request_command(session: Session, code: str, vcpus: int) -> str:
+    words = ["aws", "service-quotas", "request-service-quota-increase", "--service-code", "ec2"]
+    words += ["--quota-code", code, "--desired-value", str(vcpus), "--region", session.region]
+    return with_profile(session, words)
 
 
 def check_quota(session: Session, account: str, name: str, types: Sequence[str]) -> Check:
@@ -79,7 +79,7 @@ def _judge(session: Session, code: str, needed: int, used: int, own: int) -> Che
     if used - own + needed <= limit:
         remedy = "That is enough unless a host is replaced. For that, run benchlab down first."
         return Check("quota", "warning", f"{detail} Of those, {own} are this lab's.", remedy)
-    request = request_command(session.region, code, used - own + needed)
+    request = _request_command(session, code, used - own + needed)
     return Check("quota", "failed", detail, f"Ask for more, and wait for AWS's answer: {request}")
 
 

@@ -23,6 +23,8 @@ class Preflight:
     """None with no working credentials."""
     price: Price
     run_seconds: float
+    lasts_seconds: int | None
+    """From now to the deadline. For a running lab that is not its ttl."""
     checks: list[Check]
 
     @property
@@ -59,12 +61,18 @@ def survey(
             checks.append(attempt(name, partial(check, session, account_id)))
         else:
             checks.append(Check(name, "skipped", f"It needs the {first.name}."))
-    seconds = run_seconds(plan)
+    seconds, left = run_seconds(plan, settings.server_type), None
     checks += [local.check_node(), local.check_plugin()]
-    checks.append(local.check_time(experiment, seconds, settings.ttl_seconds))
+    try:
+        if session and account_id:
+            left = account.seconds_left_after_deploy(session, settings)
+        checks.append(local.check_time(experiment, seconds, settings, left))
+    except BenchlabError as error:
+        checks.append(from_error("time", "warning", error, "Not checked. "))
     types = list(settings.instance_types.values())
     price = price_of(types, session if account_id else None, session.region if session else None)
-    return Preflight(settings, session, account_id, price, seconds, checks)
+    lasts = settings.ttl_seconds if left is None else round(left)
+    return Preflight(settings, session, account_id, price, seconds, lasts, checks)
 
 
 def _account_checks(settings: Settings) -> dict[str, Callable[[Session, str], Check]]:

@@ -41,7 +41,9 @@ def test_on_a_terminal_it_asks(account, benchlab):
     assert outcome(benchlab("down", answers="y")) == CLEAN
 
 
-def test_it_never_deletes_a_stack_that_is_not_a_lab(account, benchlab):
+@pytest.mark.parametrize("status", ["CREATE_COMPLETE", "REVIEW_IN_PROGRESS"])
+def test_it_never_deletes_a_stack_that_is_not_a_lab(account, benchlab, status):
+    account.cloudformation.status = status
     account.cloudformation.description = "The shop's database"
     assert "not a lab" in benchlab("down", "--yes").error
     assert account.cloudformation.deletions == 0
@@ -51,6 +53,9 @@ def test_a_bad_value_in_lab_toml_does_not_keep_the_bill_running(account, benchla
     account.deploy("mine")
     (tmp_path / "lab.toml").write_text('nmae = "mine"\n')
     assert "Did you mean name?" in benchlab("down").error
+    (tmp_path / "lab.toml").write_text("ttl = 1h\n")
+    assert "Or pass -c name=NAME" in benchlab("down").error
+    assert benchlab("status", "-c", "name=mine").status == 0
     (tmp_path / "lab.toml").write_text('name = "mine"\nserver_type = "c5m.large"\nttl = 60\n')
     assert benchlab("down", "--json").data["deleted"]
 

@@ -1,4 +1,5 @@
 import shlex
+from datetime import timedelta
 
 import pytest
 
@@ -47,6 +48,7 @@ def test_a_ready_account_passes_and_is_only_read(account, plan):
 
 
 def test_the_price_is_the_regions_own_with_its_date(account, benchlab):
+    account.remove_lab()
     out = benchlab("plan", "-c", "ttl=2h").out
     assert "$2.01 an hour" in out
     assert "Worst case: $4.40, for 2h and the 11m" in out
@@ -272,3 +274,21 @@ def test_a_run_that_does_not_fit_is_given_a_ttl_that_does(plan):
     assert found.startswith("warning")
     ttl = found.partition("Set -c ")[2].partition(",")[0]
     assert plan("--rounds", "30", "-c", ttl)["time"].startswith("ok")
+
+
+@pytest.mark.parametrize(
+    ("minutes_left", "ttl", "status", "room"),
+    [(4, "1h", "warning", "3m"), (600, "1h", "ok", "9h59m"), (600, "20m", "warning", "10m")],
+)
+def test_a_running_lab_is_judged_by_the_deadline_that_it_will_have(
+    account, benchlab, plan, minutes_left, ttl, status, room
+):
+    account.deploy(left=timedelta(minutes=minutes_left))
+    found = plan("-c", f"ttl={ttl}")["time"]
+    assert found.startswith(status)
+    assert f" in {room}, which the lab will have left" in found
+    assert f", for {room} and the 11m" in benchlab("plan", "-c", f"ttl={ttl}").out
+
+
+def test_bare_metal_is_allowed_its_slow_boots(plan):
+    assert "it does not fit in 1h" in plan("-c", "server_type=c5n.metal")["time"]

@@ -102,4 +102,4 @@ class TestAll:
         account.closed_regions = {"us-east-2"}
         done = benchlab("status", "--all", "--region", "us-west-2")
         assert "Not searched: us-east-2. AWS denied DescribeStacks" in done.err
-        assert done.out == "There is no lab in the other regions.\n"
+        assert (done.status, done.out) == (1, "No lab was found.\n")

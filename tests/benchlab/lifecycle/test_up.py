@@ -5,7 +5,7 @@ import pytest
 from benchlab.lifecycle import cdk
 from benchlab.lifecycle.failures import Kind, classify
 from benchlab.lifecycle.up import EXPLANATIONS
-from tests.fake_aws.account import EXPIRED
+from tests.fake_aws.account import DENIED, EXPIRED, THROTTLED
 
 pytest_plugins = ["tests.fake_aws.fixtures"]
 
@@ -155,6 +155,28 @@ def test_yes_does_not_leave_a_zone_that_the_user_chose(benchlab, acted):
 def test_a_rollback_that_failed_is_said_to_bill(benchlab, acted):
     acted.outcomes, acted.ends_as = [REASONS[Kind.HOST]], "ROLLBACK_FAILED"
     assert "may be billing; to end it: benchlab down" in benchlab("up", "--yes").error
+
+
+def test_a_stack_that_is_not_a_lab_is_safe_even_if_the_plan_could_not_look(
+    account, benchlab, acted
+):
+    account.deploy()
+    account.cloudformation.description = "The shop's database"
+    account.fail("DescribeStacks", THROTTLED, times=4)
+    done = benchlab("up", "--yes")
+    assert ("Not checked" in done.err, "not a lab" in done.error, acted.did) == (True, True, [])
+
+
+@pytest.mark.parametrize("fault", [DENIED, EXPIRED])
+def test_no_refusal_of_any_call_ends_in_a_traceback(account, benchlab, pings, fault):
+    benchlab("up", "--yes")
+    for operation in {call.partition(":")[2] for call in account.calls}:
+        account.mend()
+        account.remove_lab()
+        pings(0.042)
+        account.fail(operation, fault, times=99)
+        done = benchlab("up", "--yes")
+        assert done.status == 0 or done.error
 
 
 def test_an_earlier_deploys_failure_is_not_blamed(account, benchlab, acted):
