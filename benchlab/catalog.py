@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from benchlab.experiment import Experiment, load_experiment
+from benchlab.experiments import Experiment, load_experiment
 
 
 def host_catalog() -> dict[str, Any]:

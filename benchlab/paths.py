@@ -12,3 +12,8 @@ USERDATA = PROJECT / "userdata"
 def cache_folder() -> Path:
     """Holds what is slow to make and safe to delete, such as guest images."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "benchlab"
+
+
+def own_command() -> str:
+    """What the user typed to start benchlab, for commands that they can paste."""
+    return os.environ.get("BENCHLAB_COMMAND", "benchlab")

@@ -3,12 +3,16 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from functools import cache
+from statistics import fmean
 
-from scipy.stats import t as student
+import numpy
+from numpy.typing import NDArray
+from scipy.special import stdtr, stdtrit
 
 ALPHA = 0.05
 NEGLIGIBLE = 0.02
+ROUNDS = numpy.arange(2, 1001)
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,9 @@ class Gain:
     estimate: float
     interval: tuple[float, float] | None
     p_value: float
+    rounds: int = 1
+    spread: float | None = None
+    """The standard deviation of the log ratios."""
 
 
 def paired_gain(pairs: Sequence[tuple[float, float]]) -> Gain:
@@ -26,10 +33,30 @@ def paired_gain(pairs: Sequence[tuple[float, float]]) -> Gain:
     mean = fmean(logs)
     if len(logs) < 2:
         return Gain(math.expm1(mean), None, 1.0)
-    error, freedom = stdev(logs) / math.sqrt(len(logs)), len(logs) - 1
-    margin = float(student.ppf(1 - ALPHA / 2, freedom)) * error
-    p_value = 2 * float(student.sf(abs(mean) / error, freedom)) if error else float(mean == 0)
-    return Gain(math.expm1(mean), (math.expm1(mean - margin), math.expm1(mean + margin)), p_value)
+    freedom = len(logs) - 1
+    spread = math.sqrt(math.fsum((each - mean) ** 2 for each in logs) / freedom)
+    error = spread / math.sqrt(len(logs))
+    margin = float(stdtrit(freedom, 1 - ALPHA / 2)) * error
+    p_value = 2 * float(stdtr(freedom, -abs(mean) / error)) if error else float(mean == 0)
+    interval = math.expm1(mean - margin), math.expm1(mean + margin)
+    return Gain(math.expm1(mean), interval, p_value, len(logs), spread)
+
+
+def rounds_to_settle(gain: Gain, comparisons: int) -> int | None:
+    """How many rounds would give a verdict, if the gain and its spread stayed as they are."""
+    if gain.spread is None:
+        return None
+    size = abs(math.log1p(gain.estimate))
+    significant = _margins(ALPHA / comparisons) * gain.spread <= size
+    negligible = size + _margins(ALPHA) * gain.spread <= math.log1p(NEGLIGIBLE)
+    enough = ROUNDS[(significant | negligible) & (gain.rounds < ROUNDS)]
+    return int(enough[0]) if len(enough) else None
+
+
+@cache
+def _margins(alpha: float) -> NDArray[numpy.float64]:
+    """For each number of rounds, in standard deviations."""
+    return numpy.asarray(stdtrit(ROUNDS - 1, 1 - alpha / 2) / numpy.sqrt(ROUNDS))
 
 
 def verdicts(gains: Mapping[str, Gain]) -> dict[str, str]:

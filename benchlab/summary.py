@@ -1,109 +1,137 @@
 """A run's summary, as a pure function of its description and its trials."""
 
-from collections import Counter
-from collections.abc import Sequence
-from statistics import median
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import geometric_mean, median
 
 from benchlab.agents import Json
-from benchlab.statistics import Gain, paired_gain, verdicts
+from benchlab.statistics import Gain, paired_gain, rounds_to_settle, verdicts
 
 PREVIEW_BELOW_ROUNDS = 5
+BASELINE = "baseline"
 
 
 def summarize(run: Json, trials: Sequence[Json]) -> Json:
-    configurations = {each["name"]: each for each in run["configurations"]}
-    valid = {
-        name: [trial for trial in trials if trial["configuration"] == name and trial["valid"]]
-        for name in configurations
-    }
-    unsupported = {name: _unsupported(trials, name) for name in configurations}
-    idle = {
-        name
-        for name, each in configurations.items()
-        if each["against"] and _changes_nothing(configurations[each["against"]], each, unsupported)
-    }
-    gains: dict[str, Gain] = {}
-    for name, each in configurations.items():
-        if each["against"] and name not in idle:
-            before = {trial["round"]: trial[run["metric"]] for trial in valid[each["against"]]}
-            after = {trial["round"]: trial[run["metric"]] for trial in valid[name]}
-            if pairs := [(before[n], after[n]) for n in after if n in before]:
-                gains[name] = paired_gain(pairs)
-    judged = {**verdicts(gains), **dict.fromkeys(idle, "not-applied")}
+    valid, rows = _valid(trials), judge(run, trials)
+    figures = [_figures(each, valid[each["name"]]) for each in run["configurations"]]
+    settled = {(each["round"], each["configuration"]) for each in trials if not each.get("retried")}
+    rounds = Counter(number for number, _ in settled)
+    whole_rounds = sum(count == len(figures) for count in rounds.values())
     return {
         "metric": run["metric"],
-        "preview": len({trial["round"] for trial in trials}) < PREVIEW_BELOW_ROUNDS,
-        "configurations": [
-            {
-                **_figures(each, [] if name in idle else valid[name]),
-                "unsupported": unsupported[name],
-            }
-            for name, each in configurations.items()
-        ],
-        "steps": [
-            _step(each, judged.get(name, "invalid"), gains.get(name), valid)
-            for name, each in configurations.items()
-            if each["against"]
-        ],
+        "rounds": whole_rounds,
+        "complete": whole_rounds == run["rounds"],
+        "preview": whole_rounds < PREVIEW_BELOW_ROUNDS,
+        "configurations": figures,
+        "steps": [row for row in rows if row["kind"] != "total"],
+        "total": next((row for row in rows if row["kind"] == "total"), None),
+        "best": _best(rows, figures, valid, run["metric"]),
         "rejected": Counter(reason for trial in trials for reason in trial["reasons"]),
+        "warnings": Counter(each for trial in trials for each in trial["warnings"]),
+    }
+
+
+def judge(run: Json, trials: Sequence[Json]) -> list[Json]:
+    """A row for each comparison."""
+    valid = _valid(trials)
+    gains = {
+        each["name"]: gain
+        for each in run["comparisons"]
+        if (gain := _gain(valid[each["before"]], valid[each["after"]], run["metric"]))
+    }
+    judged = verdicts(gains)
+    return [
+        _row(each, judged.get(each["name"]), gains.get(each["name"]), valid, len(gains))
+        for each in run["comparisons"]
+    ]
+
+
+def _valid(trials: Sequence[Json]) -> dict[str, list[Json]]:
+    by_configuration = defaultdict(list)
+    for trial in trials:
+        if trial["valid"]:
+            by_configuration[trial["configuration"]].append(trial)
+    return by_configuration
+
+
+def _gain(before: Sequence[Json], after: Sequence[Json], metric: str) -> Gain | None:
+    early, late = ({trial["round"]: trial[metric] for trial in side} for side in (before, after))
+    pairs = [(early[number], late[number]) for number in late if number in early]
+    return paired_gain(pairs) if pairs else None
+
+
+def _row(
+    comparison: Json,
+    verdict: str | None,
+    gain: Gain | None,
+    valid: dict[str, list[Json]],
+    comparisons: int,
+) -> Json:
+    before, after = valid[comparison["before"]], valid[comparison["after"]]
+    caps = sorted({cap for trial in before + after for cap in trial["lower_bound"]})
+    # A capped rate can hide a gain, and a capped starting point can feign one.
+    feigned = any(trial["lower_bound"] for trial in before)
+    reason = rounds = None
+    if comparison["not_applied"]:
+        verdict, reason = "not-applied", comparison["not_applied"]
+    elif gain is None:
+        verdict, reason = "invalid", "no round has a valid trial on both sides"
+    elif (caps and verdict in ("negligible", "loss")) or (feigned and verdict == "gain"):
+        verdict, reason = "inconclusive", f"a limit may have caused this: {'; '.join(caps)}"
+    elif verdict == "inconclusive":
+        rounds = rounds_to_settle(gain, comparisons)
+        reason = f"about {rounds} rounds would settle it" if rounds else "it needs far more rounds"
+        reason = reason if gain.interval else "one round cannot settle it"
+    return {
+        **{key: comparison[key] for key in ("name", "kind", "before", "after", "unsupported")},
+        "verdict": verdict,
+        "reason": reason,
+        "gain": gain and gain.estimate,
+        "interval": gain and gain.interval and list(gain.interval),
+        "pairs": gain.rounds if gain else 0,
+        "rounds_to_settle": rounds,
+        "lower_bound": caps,
     }
 
 
 def _figures(configuration: Json, trials: Sequence[Json]) -> Json:
-    """Medians over the valid trials."""
-    samples = {
-        "requests_per_second": [trial["requests_per_second"] for trial in trials],
-        "requests_per_cpu_second": [trial["requests_per_cpu_second"] for trial in trials],
-        "p99_us": [trial["latency_us"]["p99"] for trial in trials],
-    }
+    """Over the valid trials. Rates are geometric means, so that their ratios are the gains."""
+    rates = ("requests_per_second", "requests_per_cpu_second")
     return {
         "name": configuration["name"],
         "description": configuration["description"],
         "trials": len(trials),
-        **{key: median(values) if values else None for key, values in samples.items()},
+        **{key: geometric_mean(each[key] for each in trials) if trials else None for key in rates},
+        "latency_us": _medians(trial["latency_us"] for trial in trials),
+        "cpu_us_per_request": _medians(trial["cpu_us_per_request"] for trial in trials),
+        **{
+            role: _medians(trial["cpu"][role] | trial["counters"][role] for trial in trials)
+            for role in ("server", "client")
+        },
+        "lower_bound": any(trial["lower_bound"] for trial in trials),
     }
 
 
-def _step(
-    configuration: Json, verdict: str, gain: Gain | None, valid: dict[str, list[Json]]
-) -> Json:
-    name, against = configuration["name"], configuration["against"]
-    caps = {cap for trial in valid[name] + valid[against] for cap in trial["lower_bound"]}
-    # A capped rate can hide a gain, and a capped starting point can feign one.
-    feigned = any(trial["lower_bound"] for trial in valid[against])
-    if (caps and verdict in ("negligible", "loss")) or (feigned and verdict == "gain"):
-        verdict = "inconclusive"
-    return {
-        "name": name,
-        "against": against,
-        "verdict": verdict,
-        "gain": gain and gain.estimate,
-        "interval": gain and gain.interval and list(gain.interval),
-        "lower_bound": sorted(caps),
+def _medians(samples: Iterable[Json]) -> dict[str, float]:
+    columns = defaultdict(list)
+    for sample in samples:
+        for key, value in sample.items():
+            columns[key].append(value)
+    return {key: median(values) for key, values in columns.items()}
+
+
+def _best(
+    rows: Sequence[Json], figures: Sequence[Json], valid: dict[str, list[Json]], metric: str
+) -> Json | None:
+    """Only a configuration that won a comparison, since the highest of many is partly luck."""
+    sides = {"gain": "after", "loss": "before"}
+    winners = {
+        r[sides[r["verdict"]]] for r in rows if r["verdict"] in sides and r["kind"] != "control"
     }
-
-
-def _unsupported(trials: Sequence[Json], configuration: str) -> dict[str, str]:
-    """The reason for each tuning or option that the server's host could not take."""
-    return {
-        outcome["name"]: outcome["detail"]
-        for trial in trials
-        if trial["configuration"] == configuration
-        for outcome in trial["tunings"]["server"]
-        if outcome["status"] == "unsupported"
-    }
-
-
-def _changes_nothing(before: Json, after: Json, unsupported: dict[str, dict[str, str]]) -> bool:
-    """Whether a step that asks for something leaves the host as the one before it did."""
-    asked = [_asked(before), _asked(after)]
-    taken = [
-        {name: value for name, value in wanted.items() if name not in unsupported[each["name"]]}
-        for each, wanted in zip((before, after), asked, strict=True)
-    ]
-    return asked[0] != asked[1] and taken[0] == taken[1]
-
-
-def _asked(configuration: Json) -> Json:
-    options = {f"server.{name}": value for name, value in configuration["options"].items()}
-    return {**configuration["tunings"], **options}
+    if any(trial["lower_bound"] for trial in valid[BASELINE]):
+        return None
+    for each in sorted((f for f in figures if f["name"] in winners), key=lambda f: -f[metric]):
+        gain = _gain(valid[BASELINE], valid[each["name"]], metric)
+        if gain and gain.interval and gain.interval[0] > 0:
+            return {"name": each["name"], "gain": gain.estimate, "interval": list(gain.interval)}
+    return None

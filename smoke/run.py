@@ -22,7 +22,9 @@ from smoke.suite import SmokeLab, Suite
 
 TASKCAT_PYTHON = PROJECT / "scripts/taskcat-python"
 DRIVER = Path(__file__).with_name("taskcat_driver.py")
-MEASURING_SECONDS = 900
+# Enough to cross a reboot and to touch the network card.
+STEPS = "application,mitigations,locality,interrupts"
+MEASURING_SECONDS = 1200
 # For a request that taskcat had just sent to show in a listing.
 SETTLING_SECONDS = 3
 
@@ -69,9 +71,14 @@ def create_and_measure(
 
 
 def measure(lab: SmokeLab, profile: str | None, out: Path) -> float:
-    """The tuned rate, from one short round in which every trial has to be valid."""
+    """The last step's rate, from one short round in which each configuration has to be valid."""
     argv = [sys.executable, "-m", "benchlab", "run", "--on=aws", "--json", "--rounds=1"]
-    argv += ["--duration=1s", f"--out={out.absolute()}", f"--region={lab.region}"]
+    argv += [
+        "--duration=1s",
+        f"--steps={STEPS}",
+        f"--out={out.absolute()}",
+        f"--region={lab.region}",
+    ]
     argv += ["-c", f"name={lab.settings.name}", *([f"--profile={profile}"] if profile else [])]
     # Away from any lab.toml.
     with TemporaryDirectory(prefix="benchlab-smoke-") as empty:
@@ -89,10 +96,9 @@ def measure(lab: SmokeLab, profile: str | None, out: Path) -> float:
     if done.returncode:
         raise BenchlabError(done.stderr.rpartition("benchlab: ")[2][-500:])
     summary = json.loads(done.stdout)
-    if summary["rejected"]:
+    if not all(each["trials"] for each in summary["configurations"]):
         raise BenchlabError(f"Invalid trials: {'; '.join(summary['rejected'])}")
-    rates = {row["name"]: row["requests_per_second"] for row in summary["configurations"]}
-    return float(rates["tuned"])
+    return float(summary["configurations"][-1]["requests_per_second"])
 
 
 @contextmanager

@@ -13,6 +13,7 @@ AGENT_PINS = Path(__file__).parent / "userdata/agent/requirements.txt"
 PACKAGES = {
     "aarch64-linux-gnu-gcc": "gcc-aarch64-linux-gnu",
     "/usr/aarch64-linux-gnu/include/stdio.h": "libc6-dev-arm64-cross",
+    "chromium": "chromium",
     "clang-format": "clang-format",
     "curl": "curl",
     "gcc-11": "gcc-11",

@@ -9,6 +9,7 @@ from benchlab.cli.deployed import down_command, extend_command, shell_command
 from benchlab.cli.listing import list_command
 from benchlab.cli.output import say
 from benchlab.cli.plan import plan_command
+from benchlab.cli.results import compare_command, export_command, report_command
 from benchlab.cli.run import run_command
 from benchlab.cli.status import status_command
 from benchlab.cli.up import up_command
@@ -21,6 +22,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("run")(run_command)
+app.command("report")(report_command)
+app.command("compare")(compare_command)
+app.command("export")(export_command)
 app.command("list")(list_command)
 app.command("plan")(plan_command)
 app.command("up")(up_command)

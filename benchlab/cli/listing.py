@@ -20,7 +20,7 @@ def list_command(
 ) -> None:
     """Show the tunings, servers or experiments that there are."""
     from benchlab.agents import ask_local_agent
-    from benchlab.experiment import experiment_names, load_experiment
+    from benchlab.experiments import experiment_names, load_experiment
     from benchlab.recipe import load_recipe, server_names
 
     if kind is Kind.tunings:

@@ -20,21 +20,47 @@ class Baseline(StrEnum):
     stock = "stock"
 
 
-Experiment = Annotated[str, typer.Argument()]
+Experiment = Annotated[str, typer.Argument(help="A built-in experiment, or a TOML file.")]
 BaselineOption = Annotated[
-    Baseline, typer.Option(case_sensitive=False, help="The published start, or the untouched host.")
+    Baseline,
+    typer.Option(case_sensitive=False, help="The experiment's own start, or the untouched host."),
 ]
-Rounds = Annotated[int, typer.Option(min=1, max=1000, help="Trials of each kind.")]
+Rounds = Annotated[int, typer.Option(min=1, max=1000, help="Trials of each configuration.")]
 Duration = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Of a trial. [default: 5s; local 1s]")
+    str | None, typer.Option(metavar="TIME", help="Of a trial. [default: 5s; local 500ms]")
+]
+Steps = Annotated[list[str] | None, typer.Option(metavar="A,B|none", help="Only these steps.")]
+Ablate = Annotated[
+    bool, typer.Option("--ablate", help="Take each step from the full set, not add them in turn.")
 ]
 
 
-def plan_of(experiment: str, baseline: Baseline, rounds: int, duration: str | None) -> "Plan":
-    from benchlab.experiment import load_experiment
+def plan_of(
+    experiment: str,
+    baseline: Baseline,
+    rounds: int,
+    duration: str | None,
+    steps: list[str] | None,
+    ablate: bool,
+) -> "Plan":
+    from benchlab.experiments import load_experiment
     from benchlab.run import make_plan
 
-    return make_plan(load_experiment(experiment), baseline, rounds, _trial_seconds(duration))
+    names = None if steps is None else comma_separated("--steps", steps)
+    return make_plan(
+        load_experiment(experiment),
+        baseline.value,
+        rounds,
+        _trial_seconds(duration),
+        [] if names and [name.lower() for name in names] == ["none"] else names,
+        ablate,
+    )
+
+
+def comma_separated(flag: str, values: list[str]) -> list[str]:
+    if names := " ".join(values).replace(",", " ").split():
+        return names
+    raise BadInput(f"{flag} is empty. Give it names with commas between them.")
 
 
 def _trial_seconds(duration: str | None) -> float | None:

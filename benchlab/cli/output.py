@@ -1,6 +1,7 @@
 """Data goes to standard output; progress and questions go to standard error."""
 
 import json
+import re
 import sys
 from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
@@ -13,7 +14,16 @@ from benchlab.errors import BadInput, BenchlabError
 def say(text: str) -> None:
     # Tidying up must go on after the terminal has closed.
     with suppress(OSError):
-        print(text, file=sys.stderr, flush=True)
+        print(_harmless(text), file=sys.stderr, flush=True)
+
+
+def show(text: str) -> None:
+    print(_harmless(text), flush=True)
+
+
+def _harmless(text: str) -> str:
+    """Text from a host or a file must not drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
 
 
 def print_json(value: object) -> None:

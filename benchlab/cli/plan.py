@@ -4,15 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from benchlab.cli.measuring import (
-    DEFAULT_ROUNDS,
-    Baseline,
-    BaselineOption,
-    Duration,
-    Experiment,
-    Rounds,
-    plan_of,
-)
+from benchlab.cli import measuring
 from benchlab.cli.options import AsJson, Overrides, Profile, Region
 from benchlab.cli.output import print_json
 from benchlab.durations import format_seconds
@@ -21,12 +13,16 @@ from benchlab.errors import BenchlabError
 if TYPE_CHECKING:
     from benchlab.lifecycle.preflight import Check, Preflight
 
+BURSTING_SIZES = (".medium", ".large", ".xlarge", ".2xlarge", ".4xlarge")
+
 
 def plan_command(
-    experiment: Experiment = "http",
-    baseline: BaselineOption = Baseline.published,
-    rounds: Rounds = DEFAULT_ROUNDS,
-    duration: Duration = None,
+    experiment: measuring.Experiment = "http",
+    steps: measuring.Steps = None,
+    ablate: measuring.Ablate = False,
+    baseline: measuring.BaselineOption = measuring.Baseline.published,
+    rounds: measuring.Rounds = measuring.DEFAULT_ROUNDS,
+    duration: measuring.Duration = None,
     overrides: Overrides = None,
     region: Region = None,
     profile: Profile = None,
@@ -37,8 +33,8 @@ def plan_command(
     from benchlab.settings import load_settings, parse_overrides
 
     settings = load_settings(parse_overrides(overrides or []))
-    plan = plan_of(experiment, baseline, rounds, duration)
-    preflight = survey(settings, experiment, plan, region=region, profile=profile)
+    plan = measuring.plan_of(experiment, baseline, rounds, duration, steps, ablate)
+    preflight = survey(settings, plan, region=region, profile=profile)
     if as_json:
         print_json(_as_data(preflight))
     else:
@@ -53,7 +49,8 @@ def refuse(failures: "list[Check]") -> None:
 
 
 def describe(preflight: "Preflight") -> str:
-    return "\n".join([*_lab(preflight), "", *_cost(preflight), "", *_checks(preflight), ""])
+    parts = (_lab, _cost, _time, _checks)
+    return "\n\n".join("\n".join(part(preflight)) for part in parts) + "\n"
 
 
 def _lab(preflight: "Preflight") -> Iterator[str]:
@@ -70,7 +67,7 @@ def _lab(preflight: "Preflight") -> Iterator[str]:
 
 
 def _cost(preflight: "Preflight") -> Iterator[str]:
-    from benchlab.lifecycle.prices import HOURS_A_MONTH, OVERRUN_SECONDS, dollars
+    from benchlab.aws.prices import HOURS_A_MONTH, OVERRUN_SECONDS, dollars
 
     price, lasts = preflight.price, preflight.lasts_seconds
     yield f"Cost: {dollars(price.per_hour)} an hour, with addresses and disks, before tax."
@@ -83,6 +80,19 @@ def _cost(preflight: "Preflight") -> Iterator[str]:
         month = dollars(price.cost(HOURS_A_MONTH * 3600))
         yield f"Worst case: NO LIMIT. With ttl=none it costs {month} a month until it is destroyed."
     yield f"Prices: {price.source} ({price.date})."
+
+
+def _time(preflight: "Preflight") -> Iterator[str]:
+    yield f"Time: {format_seconds(preflight.run_seconds + 59)} for the run, by these allowances:"
+    for term in preflight.run_terms:
+        seconds = term.count * term.seconds_each
+        sum_ = f"{term.count:4} {term.what:12} x {term.seconds_each:4g} s = {seconds:6,.0f} s"
+        yield f"{sum_}  ({term.made_of})"
+    if preflight.settings.server_type.endswith(BURSTING_SIZES):
+        yield (
+            "A server this small only bursts to its packet rate, and a long run can use that up.\n"
+            "Capped rates are then shown as lower bounds. -c preset=isolated-server has room."
+        )
 
 
 def _checks(preflight: "Preflight") -> Iterator[str]:
@@ -119,6 +129,7 @@ def _as_data(preflight: "Preflight") -> dict[str, object]:
         "hosts": _hosts(preflight),
         "ttl_seconds": settings.ttl_seconds,
         "run_seconds": round(preflight.run_seconds),
+        "run_terms": [asdict(term) for term in preflight.run_terms],
         "dollars_per_hour": price.per_hour,
         "dollars_worst_case": price.worst_case(preflight.lasts_seconds),
         "price_source": price.source,

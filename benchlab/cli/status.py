@@ -65,7 +65,7 @@ def local_time(moment: datetime) -> str:
 
 
 def describe_lab(lab: "LabStatus") -> str:
-    from benchlab.lifecycle.prices import dollars
+    from benchlab.aws.prices import dollars
 
     lines = [f"{lab.name} in {lab.region}: {lab.state}"]
     if lab.deadline:

@@ -2,15 +2,7 @@
 
 from dataclasses import asdict
 
-from benchlab.cli.measuring import (
-    DEFAULT_ROUNDS,
-    Baseline,
-    BaselineOption,
-    Duration,
-    Experiment,
-    Rounds,
-    plan_of,
-)
+from benchlab.cli import measuring
 from benchlab.cli.options import AsJson, Overrides, Profile, Region, Yes
 from benchlab.cli.output import confirm, offer, print_json, say
 from benchlab.cli.plan import describe, refuse
@@ -23,10 +15,12 @@ BOOTSTRAP = (
 
 
 def up_command(
-    experiment: Experiment = "http",
-    baseline: BaselineOption = Baseline.published,
-    rounds: Rounds = DEFAULT_ROUNDS,
-    duration: Duration = None,
+    experiment: measuring.Experiment = "http",
+    steps: measuring.Steps = None,
+    ablate: measuring.Ablate = False,
+    baseline: measuring.BaselineOption = measuring.Baseline.published,
+    rounds: measuring.Rounds = measuring.DEFAULT_ROUNDS,
+    duration: measuring.Duration = None,
     overrides: Overrides = None,
     region: Region = None,
     profile: Profile = None,
@@ -36,17 +30,17 @@ def up_command(
     """Plan, ask, and start the AWS lab."""
     from benchlab.aws.clock import REAL_TIME
     from benchlab.aws.commands import command_line
+    from benchlab.aws.prices import dollars
     from benchlab.aws.stack import lab_stack
     from benchlab.lifecycle import cdk
     from benchlab.lifecycle.preflight import survey
-    from benchlab.lifecycle.prices import dollars
     from benchlab.lifecycle.status import status_of
     from benchlab.lifecycle.up import Launch
     from benchlab.settings import load_settings, parse_overrides
 
     settings = load_settings(parse_overrides(overrides or []))
-    plan = plan_of(experiment, baseline, rounds, duration)
-    preflight = survey(settings, experiment, plan, region=region, profile=profile)
+    plan = measuring.plan_of(experiment, baseline, rounds, duration, steps, ablate)
+    preflight = survey(settings, plan, region=region, profile=profile)
     say(describe(preflight))
     refuse(preflight.obstacles)
     session, account = preflight.session, preflight.account

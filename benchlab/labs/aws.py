@@ -9,10 +9,12 @@ from benchlab.aws.clock import REAL_TIME, Clock, Deadline
 from benchlab.aws.commands import command_line
 from benchlab.aws.expiry import read_expiry
 from benchlab.aws.instances import lab_instances
+from benchlab.aws.prices import price_of
 from benchlab.aws.run_command import RunCommand
 from benchlab.aws.session import Session
-from benchlab.aws.stack import ready_stack
-from benchlab.labs.seam import Lab, Lease, Progress
+from benchlab.aws.stack import Stack, ready_stack
+from benchlab.errors import BenchlabError
+from benchlab.labs.seam import Lab, Progress, Rental
 from benchlab.labs.ssm_host import SsmHost
 from benchlab.settings import Settings
 
@@ -40,11 +42,7 @@ def reach_lab(session: Session, name: str, progress: Progress, clock: Clock) -> 
     server_id, client_id = stack.output("ServerInstanceId"), stack.output("ClientInstanceId")
     server_address = stack.output("ServerAddress")
     bucket = Bucket(session, stack.output("Bucket"))
-    instances = lab_instances(session, name)
-    ends = read_expiry(session, stack, instances).ends
-    server_type = next((each.type for each in instances if each.id == server_id), "")
-    extend = partial(command_line, session, name, "extend")
-    lease = Lease(ends, server_type, extend) if ends else None
+    rental = _rental(session, stack, server_id, client_id)
 
     ssm = session.ssm()
     on_server = RunCommand(ssm, server_id, f"server {server_id}")
@@ -63,5 +61,26 @@ def reach_lab(session: Session, name: str, progress: Progress, clock: Clock) -> 
             server=server,
             client=client,
             server_address=server_address,
-            lease=lease,
+            rental=rental,
         )
+
+
+def _rental(session: Session, stack: Stack, server_id: str, client_id: str) -> Rental:
+    """From the instances, since the user's settings need not be those of the deploy."""
+    instances = lab_instances(session, stack.name)
+    types = {each.id: each.type for each in instances}
+    if missing := {server_id, client_id} - types.keys():
+        raise BenchlabError(
+            f"{' and '.join(sorted(missing))} of {stack.name} no longer exists.\n"
+            "Run benchlab down, then benchlab up."
+        )
+    price = price_of([types[server_id]], session, session.region)
+    return Rental(
+        region=session.region,
+        server_type=types[server_id],
+        client_type=types[client_id],
+        server_dollars_per_hour=price.per_host[0],
+        price_source=f"{price.source} ({price.date})",
+        ends=read_expiry(session, stack, instances).ends,
+        extend_command=partial(command_line, session, stack.name, "extend"),
+    )

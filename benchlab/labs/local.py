@@ -67,8 +67,9 @@ def open_lab(progress: Progress) -> Iterator[Lab]:
             server_address=SERVER_ADDRESS,
             home=f"{SCRATCH}/benchlab",
             shares_machine=True,
-            warmup_seconds=0.5,
-            trial_seconds=1,
+            warmup_seconds=0.2,
+            trial_seconds=0.5,
+            cool_down_seconds=1,
             caveat="Server and client share this machine, so gains are in requests for each "
             "CPU-second of both. They do not predict EC2.",
         )

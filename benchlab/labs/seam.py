@@ -32,11 +32,15 @@ class Host(Protocol):
 
 
 @dataclass(frozen=True)
-class Lease:
-    """When a rented lab ends."""
+class Rental:
+    """What a rented lab is, what it costs and when it ends."""
 
-    ends: datetime
+    region: str
     server_type: str
+    client_type: str
+    server_dollars_per_hour: float | None
+    price_source: str
+    ends: datetime | None
     extend_command: Callable[[str], str]
     """Given a length of time, the command line that adds it."""
 
@@ -60,6 +64,7 @@ class Lab:
     warmup_seconds: float = 1
     trial_seconds: float = 5
     reply_timeout_seconds: float = 2
+    cool_down_seconds: float = 30
     caveat: str = ""
     """One line on what this lab's rates are worth."""
-    lease: Lease | None = None
+    rental: Rental | None = None

@@ -11,13 +11,13 @@ from benchlab.aws.clock import Clock, Deadline
 from benchlab.aws.errors import cause_of, translated
 from benchlab.aws.expiry import Expiry, read_expiry
 from benchlab.aws.instances import Instance, lab_instances
+from benchlab.aws.prices import price_of
 from benchlab.aws.run_command import RunCommand
 from benchlab.aws.session import Session
 from benchlab.aws.stack import READY, Stack, all_labs
 from benchlab.errors import BenchlabError
 from benchlab.labs.seam import Host
 from benchlab.labs.ssm_host import SsmHost
-from benchlab.lifecycle.prices import price_of
 
 ASKING_SECONDS = 20
 REGIONS_AT_ONCE = 8

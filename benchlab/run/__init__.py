@@ -1,6 +1,6 @@
 """A run: from an open lab to a folder of trials."""
 
 from benchlab.run.plan import Plan, make_plan
-from benchlab.run.runner import measure
+from benchlab.run.runner import is_finished, measure, resume
 
-__all__ = ["Plan", "make_plan", "measure"]
+__all__ = ["Plan", "is_finished", "make_plan", "measure", "resume"]

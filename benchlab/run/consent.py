@@ -2,24 +2,27 @@
 
 from collections.abc import Iterable
 
-from benchlab.experiment import Configuration
+from benchlab.experiments import Configuration
 from benchlab.labs.seam import Lab
 from benchlab.run.plan import Plan
+from benchlab.run.schedule import most_reboots, visits
 
 
 def describe_changes(plan: Plan, lab: Lab) -> str:
     lines = [
         "On both machines, and left there afterwards:",
         f"  the folder {lab.home}",
-        "  a C compiler, liburing, ethtool, tc, nft and auditctl, where missing",
+        "  a C compiler, liburing, ethtool, tc, nft, auditctl and perf, where missing",
         f"On {lab.client.name}, and put back afterwards:",
-        *_tunings([plan.experiment.client()]),
+        *_tunings([plan.asked_of_client()]),
         f"On {lab.server.name}, and put back afterwards:",
-        *_tunings(arm.configuration for arm in plan.arms),
+        *_tunings(plan.to_survey()),
     ]
-    if (groups := len(plan.boot_groups())) > 1:
-        lines.append(f"{lab.server.name} will REBOOT up to {groups * plan.rounds + 1} times.")
-    lines.append("While tuned, the server has its firewall and its CPU mitigations off.")
+    if any(each.boot_parameters for each in plan.configurations):
+        reboots = most_reboots(plan, visits(plan))
+        lines.append(f"{lab.server.name} will REBOOT up to {reboots} times.")
+    chosen = [step for step in plan.experiment.steps if step.name in plan.chosen_steps]
+    lines += [f"Risk of {step.name}: {step.risk}" for step in chosen if step.risk]
     return "\n".join(lines)
 
 

@@ -1,13 +1,15 @@
 """How long a run takes on AWS, and whether a rented lab has that long."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from benchlab.durations import format_seconds
 from benchlab.errors import BenchlabError
 from benchlab.labs.seam import Lab
 from benchlab.run.plan import Plan
+from benchlab.run.schedule import Key, most_reboots, visits
 from benchlab.settings.ttl import LONGEST_SECONDS
 
 # Allowances, not measurements.
@@ -16,28 +18,58 @@ REBOOT_SECONDS = 45
 METAL_REBOOT_SECONDS = 1200
 SWITCH_SECONDS = 2
 """To apply a configuration and start its server."""
-CALLS_OUTSIDE_ROUNDS = 6
+FOLDING_SECONDS = 5
+CALLS_OUTSIDE_ROUNDS = 8
+MOST_COOL_DOWNS = 8
 SPARE_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class Term:
+    count: int
+    what: str
+    seconds_each: float
+    made_of: str
 
 
 def reboot_seconds(instance_types: Iterable[str]) -> int:
     return METAL_REBOOT_SECONDS if any(".metal" in t for t in instance_types) else REBOOT_SECONDS
 
 
-def run_seconds(
-    plan: Plan,
-    server_type: str,
-    warmup: float = Lab.warmup_seconds,
-    trial: float = Lab.trial_seconds,
-) -> float:
-    trials = plan.rounds * len(plan.arms)
-    # Each group of each round has a boot of its own, and a last one puts the server back.
-    boots = plan.rounds * len(plan.boot_groups()) + 1
-    return (
-        CALLS_OUTSIDE_ROUNDS * CALL_SECONDS
-        + trials * (CALL_SECONDS + SWITCH_SECONDS + warmup + (plan.duration or trial))
-        + boots * (2 * CALL_SECONDS + reboot_seconds([server_type]))
+def terms(
+    plan: Plan, server_type: str, lab: Lab | type[Lab] = Lab, done: Collection[Key] = ()
+) -> list[Term]:
+    to_do = visits(plan, done)
+    slots = [slot for visit in to_do for slot in visit]
+    profiles = sum(slot.is_profile for slot in slots)
+    load, boot = (
+        lab.warmup_seconds + (plan.duration or lab.trial_seconds),
+        reboot_seconds([server_type]),
     )
+    trial, call = CALL_SECONDS + SWITCH_SECONDS + load, f"{CALL_SECONDS} s"
+    return [
+        Term(
+            len(slots) - profiles,
+            "trials",
+            trial,
+            f"{call} for SSM, {SWITCH_SECONDS} s to switch, {load:g} s of load",
+        ),
+        Term(
+            profiles, "profiles", trial + FOLDING_SECONDS, f"a trial, {FOLDING_SECONDS} s to fold"
+        ),
+        Term(most_reboots(plan, to_do), "reboots", boot + 2 * CALL_SECONDS, f"{boot} s, two calls"),
+        Term(
+            min(MOST_COOL_DOWNS, len(slots)),
+            "cool-downs",
+            lab.cool_down_seconds + trial,
+            f"at most; {lab.cool_down_seconds:g} s, the trial again",
+        ),
+        Term(CALLS_OUTSIDE_ROUNDS + len(plan.chosen_steps), "set-up calls", CALL_SECONDS, "SSM"),
+    ]
+
+
+def total_seconds(sum_of: Iterable[Term]) -> float:
+    return sum(term.count * term.seconds_each for term in sum_of)
 
 
 def with_spare(seconds: float) -> int:
@@ -45,16 +77,16 @@ def with_spare(seconds: float) -> int:
     return (math.ceil(seconds / SPARE_SECONDS) + 1) * SPARE_SECONDS
 
 
-def require_time(plan: Plan, lab: Lab) -> None:
-    if lab.lease is None:
+def require_time(plan: Plan, lab: Lab, done: Collection[Key] = ()) -> None:
+    if lab.rental is None or lab.rental.ends is None:
         return
-    needed = run_seconds(plan, lab.lease.server_type, lab.warmup_seconds, lab.trial_seconds)
-    left = max(0.0, (lab.lease.ends - datetime.now(UTC)).total_seconds())
+    needed = total_seconds(terms(plan, lab.rental.server_type, lab, done))
+    left = max(0.0, (lab.rental.ends - datetime.now(UTC)).total_seconds())
     if needed <= left:
         return
     more = with_spare(needed - left)
     remedy = (
-        f"Lower --rounds or --duration, or run: {lab.lease.extend_command(format_seconds(more))}"
+        f"Ask for less, or run: {lab.rental.extend_command(format_seconds(more))}"
         if left + more <= LONGEST_SECONDS
         else "Lower --rounds or --duration, or deploy with -c ttl=none."
     )

@@ -2,17 +2,35 @@
 
 import json
 import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchlab.agents import Json
-from benchlab.errors import BadInput
+from benchlab.errors import BadInput, BenchlabError
 
 FORMAT = 1
+TRIAL_KEYS = {"round", "configuration", "requests_per_second", "valid", "reasons"}
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that a folder holds, less what is derived."""
+
+    about: Json
+    trials: list[Json]
+    profiles: dict[str, str]
+    """Folded stacks, by configuration."""
+    failed_profiles: dict[str, str]
+    damage: list[str]
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._trials = path / "trials.jsonl"
 
     def check_free(self) -> None:
         """Before a lab is opened, so that a wrong --out costs no time."""
@@ -20,29 +38,102 @@ class RunFolder:
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise BadInput(f"Cannot write in {nearest}. Choose another folder with --out.")
         if nearest == self.path and any(self.path.iterdir()):
-            raise BadInput(f"{self.path} is not empty. Choose a new folder with --out.")
+            raise BadInput(
+                f"{self.path} is not empty. Choose a new folder with --out.\n"
+                f"To go on with a run there: --resume {shlex.quote(str(self.path))}"
+            )
 
-    def begin(self, description: Json) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
-        self._write("run.json", {"format": FORMAT, **description})
-        (self.path / "trials.jsonl").touch()
+    def begin(self, about: Json) -> None:
+        self.write_json("run.json", {"format": FORMAT, **about})
 
     def has_begun(self) -> bool:
-        return (self.path / "trials.jsonl").exists()
+        return (self.path / "run.json").exists()
 
     def add_trial(self, trial: Json) -> None:
-        with (self.path / "trials.jsonl").open("a", encoding="utf-8") as file:
-            file.write(json.dumps(trial) + "\n")
+        with self._writing(), self._trials.open("a+b") as file:
+            # A line that a crash or a full disk cut short must not swallow this one.
+            if size := file.seek(0, os.SEEK_END):
+                file.seek(size - 1)
+                if file.read(1) != b"\n":
+                    file.seek(0)
+                    whole, newline, last = file.read().rpartition(b"\n")
+                    if _parse_trial(last):
+                        file.write(b"\n")
+                    else:
+                        file.truncate(len(whole + newline))
+            file.write(json.dumps(trial).encode() + b"\n")
             file.flush()
             os.fsync(file.fileno())
 
-    def read(self) -> tuple[Json, list[Json]]:
-        """The run's description and its trials."""
-        lines = (self.path / "trials.jsonl").read_bytes().splitlines()
-        return json.loads((self.path / "run.json").read_bytes()), list(map(json.loads, lines))
+    def add_profile(self, configuration: str, folded: str) -> None:
+        self.write(f"profiles/{configuration}.folded", folded)
 
-    def write_summary(self, summary: Json) -> None:
-        self._write("summary.json", summary)
+    def add_failed_profile(self, configuration: str, reason: str) -> None:
+        self.write(f"profiles/{configuration}.failed", reason)
 
-    def _write(self, name: str, value: Json) -> None:
-        (self.path / name).write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+    def read(self) -> Run:
+        about, trials, damage = self._read_about(), [], []
+        names = {each["name"] for each in about["configurations"]}
+        lines = self._trials.read_bytes().split(b"\n") if self._trials.exists() else []
+        for number, line in enumerate(lines, 1):
+            if (trial := _parse_trial(line)) and trial["configuration"] in names:
+                trials.append(trial)
+            elif line.strip():
+                damage.append(f"Line {number} of trials.jsonl is damaged, and is left out.")
+        return Run(about, trials, self._profiles("folded"), self._profiles("failed"), damage)
+
+    def write_json(self, name: str, value: Json) -> None:
+        self.write(name, json.dumps(value, indent=2) + "\n")
+
+    def write(self, name: str, text: str) -> None:
+        """Whole or not at all."""
+        path = self.path / name
+        draft = path.with_name(f".{path.name}.new")
+        with self._writing():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
+                    file.write(text)
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise BenchlabError(
+                f"Could not write in {self.path}: {error.strerror}.\n"
+                "What was written before is safe. Make room there, or move the folder."
+            ) from None
+
+    def _read_about(self) -> Json:
+        path = self.path / "run.json"
+        try:
+            about: Json = json.loads(path.read_bytes())
+            version = about["format"]
+            if version > FORMAT:
+                raise BadInput(f"{path} is in format {version}.\nOpen it with a newer benchlab.")
+            about["configurations"], about["comparisons"]
+        except (FileNotFoundError, NotADirectoryError):
+            raise BadInput(f"{self.path} has no run.json.\nGive the folder of a run.") from None
+        except (ValueError, LookupError, TypeError) as error:
+            raise BadInput(
+                f"{path} is damaged: {error}.\nRestore it. The trials are still in trials.jsonl."
+            ) from None
+        return about
+
+    def _profiles(self, suffix: str) -> dict[str, str]:
+        files = sorted(self.path.glob(f"profiles/*.{suffix}"))
+        return {file.stem: file.read_text(encoding="utf-8", errors="replace") for file in files}
+
+
+def _parse_trial(line: bytes) -> Json | None:
+    with suppress(ValueError):
+        trial = json.loads(line)
+        if isinstance(trial, dict) and trial.keys() >= TRIAL_KEYS:
+            return trial
+    return None

@@ -1,61 +1,170 @@
-"""What a run measures, and in what order."""
+"""What a run measures and what it compares: the ladder, or the ablation."""
 
-import random
 import secrets
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from typing import Literal
 
-from benchlab.experiment import Configuration, Experiment
+from pydantic import Field
 
-BASELINE, CONTROL = "baseline", "control"
+from benchlab.errors import BadInput
+from benchlab.experiments import Change, Configuration, Experiment, Step
+from benchlab.experiments.model import Strict
+from benchlab.run.abilities import Abilities
+from benchlab.settings.choices import choices, suggestion
+
+BASELINE, CONTROL, FULL, TOTAL = "baseline", "control", "full", "all"
+# Closed connections of earlier trials would fill the client's ports. Once half are taken, each
+# connect() searches for milliseconds, and a trial starts with part of its load missing.
+FEW_CLOSED_CONNECTIONS = Change(tunings={"sysctl.net.ipv4.tcp_max_tw_buckets": 2048})
 
 
-@dataclass(frozen=True)
-class Arm:
-    configuration: Configuration
-    description: str
-    against: str | None
-    """The configuration that its gain is counted from."""
+class Comparison(Strict):
+    """One row of the result: how `after` differs from `before`."""
+
+    name: str
+    kind: Literal["control", "step", "total"] = "step"
+    before: str | None = None
+    after: str | None = None
+    not_applied: str | None = None
+    """Why it has neither."""
+    changes: dict[str, tuple[str, str]] = {}
+    unsupported: dict[str, str] = {}
+    hazards: dict[str, str] = {}
+    recreated: bool = False
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Strict):
     experiment: Experiment
-    arms: tuple[Arm, ...]
+    baseline: Literal["2021", "stock"]
+    chosen_steps: list[str]
+    ablate: bool
     rounds: int
     duration: float | None
     """Of one trial; None leaves it to the lab."""
-    seed: int = field(default_factory=lambda: secrets.randbits(32))
+    seed: int = Field(default_factory=lambda: secrets.randbits(32))
 
-    def boot_groups(self) -> list[list[Configuration]]:
-        groups: dict[frozenset[tuple[str, object]], list[Configuration]] = {}
-        for arm in self.arms:
-            key = frozenset(arm.configuration.boot_parameters.items())
-            groups.setdefault(key, []).append(arm.configuration)
-        return list(groups.values())
+    # These follow from the above and from what the hosts can take.
+    configurations: list[Configuration] = []
+    comparisons: list[Comparison] = []
+    client: Configuration = Configuration(name="client")
+    baseline_unsupported: dict[str, str] = {}
+    baseline_hazards: dict[str, str] = {}
+    no_profiles: str | None = None
+    """Why there are none."""
 
-    def schedule(self) -> Iterator[tuple[int, list[Configuration]]]:
-        """Each round visits every configuration once, in shuffled groups that share a boot."""
-        dice, groups = random.Random(self.seed), self.boot_groups()
-        for number in range(1, self.rounds + 1):
-            for group in dice.sample(groups, len(groups)):
-                yield number, dice.sample(group, len(group))
+    def to_survey(self) -> list[Configuration]:
+        """The whole ladder, so that each step is tried on top of those before it."""
+        rungs = [self._start()]
+        for step in self._steps():
+            rungs.append(rungs[-1].then(step.name, [step]))
+        return rungs
+
+    def asked_of_client(self) -> Configuration:
+        return self.experiment.client().then("client", [FEW_CLOSED_CONNECTIONS])
+
+    def fitted(self, server: Abilities, client: Abilities, no_profiles: str | None) -> "Plan":
+        """With nothing that the hosts cannot take."""
+        asked = self._start()
+        start = asked.without(server.refusals(asked))
+        rows, steps = {}, []
+        for step in self._steps():
+            refused = server.refusals(step)
+            rows[step.name] = Comparison(name=step.name, unsupported=refused)
+            lacks = [name for name in step.requires if name in refused]
+            if lacks or refused.keys() == step.settings.keys():
+                reasons = dict.fromkeys(refused[name] for name in lacks or refused)
+                rows[step.name] = rows[step.name].model_copy(
+                    update={"not_applied": "; ".join(reasons)}
+                )
+            else:
+                steps.append(step.without(refused))
+
+        measured = [start, start.then(CONTROL, [], "The baseline again")]
+        whole = start.then(FULL, steps, "Every step")
+        last = start
+        for index, step in enumerate(steps):
+            if self.ablate:
+                others = steps[:index] + steps[index + 1 :]
+                before = start.then(f"without-{step.name}", others, f"Every step but {step.name}")
+                after = whole
+            else:
+                before, after = last, start.then(step.name, steps[: index + 1], step.description)
+            rows[step.name] = self._compare(rows[step.name], step, before, after, server)
+            if not rows[step.name].not_applied:
+                measured.append(before if self.ablate else after)
+                last = after
+        if last is whole:
+            measured.insert(2, whole)
+
+        comparisons = [Comparison(name=CONTROL, kind="control", before=BASELINE, after=CONTROL)]
+        comparisons += rows.values()
+        if len(measured) > 3:
+            comparisons.append(
+                Comparison(name=TOTAL, kind="total", before=BASELINE, after=last.name)
+            )
+        on_client = self.asked_of_client()
+        return self.model_copy(
+            update={
+                "configurations": measured,
+                "comparisons": comparisons,
+                "client": on_client.without(client.refusals(on_client)),
+                "baseline_unsupported": server.refusals(asked),
+                "baseline_hazards": server.hazards(start),
+                "no_profiles": no_profiles,
+            }
+        )
+
+    def _compare(
+        self,
+        row: Comparison,
+        step: Step,
+        before: Configuration,
+        after: Configuration,
+        server: Abilities,
+    ) -> Comparison:
+        changes = server.differences(before, after)
+        found: dict[str, object] = {"hazards": server.hazards(step)}
+        if not changes:
+            reason = "the host is already so" + (", or a later step sets it" * self.ablate)
+            reason = f"as far as it can be set, {reason}" if row.unsupported else reason
+            return row.model_copy(update=found | {"not_applied": reason})
+        own = self.experiment.baseline
+        overheads = own.settings.items() if own.recreated and self.baseline != "stock" else set()
+        recreated = any((name, before.settings.get(name)) in overheads for name in changes)
+        found |= {"before": before.name, "after": after.name, "changes": changes}
+        return row.model_copy(update=found | {"recreated": recreated})
+
+    def _start(self) -> Configuration:
+        stock, own = self.experiment.stock(), self.experiment.baseline
+        if self.baseline == "stock":
+            return stock.then(BASELINE, [], "The untouched host")
+        return stock.then(BASELINE, [Change(tunings=self.experiment.common), own], own.description)
+
+    def _steps(self) -> list[Step]:
+        return [step for step in self.experiment.steps if step.name in self.chosen_steps]
 
 
 def make_plan(
-    experiment: Experiment, baseline: str = "2021", rounds: int = 8, duration: float | None = None
+    experiment: Experiment,
+    baseline: Literal["2021", "stock"] = "2021",
+    rounds: int = 8,
+    duration: float | None = None,
+    steps: Sequence[str] | None = None,
+    ablate: bool = False,
 ) -> Plan:
-    """The baseline twice, all the published steps at once, and then each newer step."""
-    start = experiment.stock() if baseline == "stock" else experiment.published_baseline()
-    published = [step for step in experiment.steps if step.published]
-    origin = "the untouched host" if baseline == "stock" else "2021 overheads re-created"
-    arms = [
-        Arm(start.then(BASELINE, []), f"epoll, {origin}", None),
-        Arm(start.then(CONTROL, []), "the baseline again", BASELINE),
-        Arm(start.then("tuned", published), f"epoll, {len(published)} published steps", BASELINE),
-    ]
-    for step in experiment.steps:
-        if not step.published:
-            before = arms[-1].configuration
-            arms.append(Arm(before.then(step.name, [step]), step.description, before.name))
-    return Plan(experiment, tuple(arms), rounds, duration)
+    """As if the hosts could take everything. Steps keep the experiment's order."""
+    known = {step.name.casefold(): step.name for step in experiment.steps}
+    wanted = {name.casefold() for name in (known if steps is None else steps)}
+    for name in sorted(wanted - known.keys()):
+        raise BadInput(
+            f"--steps: {experiment.name} has no step {name!r}.{suggestion(name, known.values())}\n"
+            + choices([*known.values(), "none"])
+        )
+    return Plan(
+        experiment=experiment,
+        baseline=baseline,
+        chosen_steps=[name for folded, name in known.items() if folded in wanted],
+        ablate=ablate,
+        rounds=rounds,
+        duration=duration,
+    ).fitted(Abilities(), Abilities(), None)

@@ -1,52 +1,117 @@
 """Turns the two agents' answers into a trial's line, judged on evidence and never on its rate."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from benchlab.agents import Json
 
 # EC2 drops new connections or DNS packets past these, whereas the others only cap the rate.
 SPOILING_ALLOWANCES = ("conntrack_allowance_exceeded", "linklocal_allowance_exceeded")
+MOST_STEAL = 0.05
+"""Of all of a host's CPU time."""
+MOST_CAPPED = 0.001
+"""Of a host's packets."""
+SATURATED, NOT_SATURATED = 0.95, 0.9
+IN_FLIGHT_RANGE = (0.7, 1.3)
 
 
-def record_trial(round_number: int, configuration: str, answers: Mapping[str, Json]) -> Json:
+@dataclass(frozen=True)
+class Setting:
+    """What the rules need to know about the lab."""
+
+    shares_machine: bool = False
+    softirq_is_apart: bool = False
+
+
+def record_trial(
+    round_number: int, configuration: str, answers: Mapping[str, Json], lab: Setting
+) -> Json:
     load = answers["client"].get("load", {})
-    cpu = {role: answer.get("cpu") for role, answer in answers.items()}
-    cores = sum(each["process_cores"] for each in cpu.values() if each)
     rate = load.get("requests_per_second")
-    reasons = _faults(answers) + _load_errors(load)
-    caps: list[str] = []
-    for role, answer in answers.items():
-        reasons += [f"{name} changed on the {role}" for name in answer.get("drifted", [])]
-        for name, count in answer.get("allowances", {}).items():
-            if count > 0:
-                found = reasons if name in SPOILING_ALLOWANCES else caps
-                found.append(f"{name} grew on the {role}")
+    cpu = {role: answer["cpu"] for role, answer in answers.items()}
+    is_whole = bool(rate) and all("process_cores" in each for each in cpu.values())
+    cores = _cores(cpu, lab) if is_whole else {}
+    faults = [*_faults(answers), *_load_errors(load)]
+    passing = list(_passing_troubles(answers, lab))
     return {
         "round": round_number,
         "configuration": configuration,
         "requests_per_second": rate,
-        "requests_per_cpu_second": rate / cores if rate and all(cpu.values()) else None,
+        "requests_per_cpu_second": rate / sum(cores.values()) if is_whole else None,
         "latency_us": load.get("latency_us"),
+        "cpu_us_per_request": {role: 1e6 * each / rate for role, each in cores.items()},
         "errors": load.get("errors"),
         "client_engine": load.get("engine"),
         "cpu": cpu,
-        "counters": {role: answer.get("allowances", {}) for role, answer in answers.items()},
-        "tunings": {role: answer["outcomes"] for role, answer in answers.items()},
-        "valid": not reasons,
-        "reasons": reasons,
-        "lower_bound": caps,
+        "counters": {role: answer["counters"] for role, answer in answers.items()},
+        "valid": not faults and not passing,
+        "reasons": faults + passing,
+        "may_pass": bool(passing) and not faults,
+        "lower_bound": list(_limits(answers, load, lab)) if is_whole else [],
+        "warnings": list(_warnings(load)) if is_whole else [],
     }
 
 
-def _faults(answers: Mapping[str, Json]) -> list[str]:
+def _cores(cpu: Mapping[str, Json], lab: Setting) -> dict[str, float]:
+    if not lab.shares_machine:
+        # The host's count is in ticks, so over a short trial it can fall below the process's.
+        return {role: max(each["host_cores"], each["process_cores"]) for role, each in cpu.items()}
+    # Both sides read the same softirq time, and it cannot be told whose it is.
+    share = lab.softirq_is_apart / len(cpu)
+    return {
+        role: each["process_cores"] + share * each["softirq_cores"] for role, each in cpu.items()
+    }
+
+
+def _faults(answers: Mapping[str, Json]) -> Iterator[str]:
     failed = {role: answer for role, answer in answers.items() if "error" in answer}
     # That a host was left alone says nothing when the other knows why.
     causes = {role: answer for role, answer in failed.items() if not answer["caused_by_peer"]}
-    return [f"{role}: {answer['error']}" for role, answer in (causes or failed).items()]
+    yield from (f"{role}: {answer['error']}" for role, answer in (causes or failed).items())
+    for role, answer in answers.items():
+        yield from (f"{name} changed on the {role}" for name in answer.get("drifted", []))
+        for each in answer["outcomes"]:
+            if each["status"] == "unsupported":
+                yield f"{each['name']} could not be set on the {role}: {each['detail']}"
+    if "after_load" in answers["client"] and not failed:
+        yield f"the server stalled or broke under load: {answers['client']['after_load']}"
 
 
-def _load_errors(load: Json) -> list[str]:
-    if not load:
-        return []
-    reasons = [f"{kind} errors" for kind, count in load["errors"].items() if count]
-    return reasons if load["requests"] else [*reasons, "no request completed"]
+def _load_errors(load: Json) -> Iterator[str]:
+    if load:
+        yield from (f"{kind} errors" for kind, count in load["errors"].items() if count)
+        if not load["requests"]:
+            yield "no request completed"
+
+
+def _passing_troubles(answers: Mapping[str, Json], lab: Setting) -> Iterator[str]:
+    """Those that are not the configuration's doing, and that a pause may cure."""
+    for role, answer in answers.items():
+        cpu = answer["cpu"]
+        is_counted = role == "server" or not lab.shares_machine
+        if is_counted and cpu.get("steal_cores", 0) > MOST_STEAL * cpu.get("cpus", 1):
+            yield f"over {MOST_STEAL:.0%} of the {role}'s CPU was stolen"
+        for name in SPOILING_ALLOWANCES:
+            if answer["counters"].get(name, 0) > 0:
+                yield f"{name} grew on the {role}"
+
+
+def _limits(answers: Mapping[str, Json], load: Json, lab: Setting) -> Iterator[str]:
+    for role, answer in answers.items():
+        counters = answer["counters"]
+        a_second = counters["packets_received_per_second"] + counters["packets_sent_per_second"]
+        for name, count in counters.items():
+            is_cap = name.endswith("_allowance_exceeded") and name not in SPOILING_ALLOWANCES
+            if is_cap and count > MOST_CAPPED * a_second * load["duration_seconds"]:
+                yield f"{name} grew on the {role}"
+    server, client = answers["server"]["cpu"], answers["client"]["cpu"]
+    busy = max(client["process_cores"] / load["threads"], client["host_cores"] / client["cpus"])
+    # On a shared machine the metric is work for each CPU-second, which saturation does not cap.
+    if not lab.shares_machine and busy >= SATURATED and server["busiest_cpu"] < NOT_SATURATED:
+        yield "the client was saturated and the server was not"
+
+
+def _warnings(load: Json) -> Iterator[str]:
+    in_flight = load["requests_per_second"] * load["latency_us"]["mean"] / 1e6
+    if not IN_FLIGHT_RANGE[0] <= in_flight / load["connections"] <= IN_FLIGHT_RANGE[1]:
+        yield "rate times mean latency is far from the requests in flight, so doubt the latency"

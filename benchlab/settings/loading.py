@@ -18,7 +18,7 @@ def load_settings(
     overrides: Mapping[str, object] | None = None, folder: Path | None = None
 ) -> Settings:
     path = (folder or Path()) / FILE_NAME
-    return _merged({f"{path}:": _in_file(path), "-c": overrides or {}})
+    return merge_settings({f"{path}:": _in_file(path), "-c": overrides or {}})
 
 
 def load_name(overrides: Mapping[str, object]) -> str:
@@ -30,14 +30,15 @@ def load_name(overrides: Mapping[str, object]) -> str:
             found = _by_setting(_in_file(Path(FILE_NAME)), origin)
         except BadInput as error:
             raise BadInput(f"{error} Or pass -c name=NAME, and the file is not read.") from None
-    return _merged({origin: {"name": found.get("name")}}).name
+    return merge_settings({origin: {"name": found.get("name")}}).name
 
 
 def _in_file(path: Path) -> dict[str, object]:
     return read_toml(path) if path.exists() or path.is_symlink() else {}
 
 
-def _merged(sources: Mapping[str, Mapping[str, object]]) -> Settings:
+def merge_settings(sources: Mapping[str, Mapping[str, object]]) -> Settings:
+    """Each source is under what a refusal calls it. Later ones win."""
     given: dict[str, object] = {}
     origins: dict[str, str] = {}
     for origin, source in sources.items():

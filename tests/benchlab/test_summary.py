@@ -1,71 +1,90 @@
 import pytest
 
-from benchlab.cli.table import print_summary
+from benchlab.experiments import load_experiment
+from benchlab.report.words import answer, cautions
+from benchlab.run import make_plan
 from benchlab.summary import summarize
-
-
-def configuration(name, against, **options):
-    return {"name": name, "description": "", "against": against, "tunings": {}, "options": options}
-
-
-RUN = {
-    "metric": "requests_per_second",
-    "lab": {"caveat": ""},
-    "configurations": [configuration("before", None), configuration("after", "before", a="b")],
-}
-
-
-def trials(name, rates, reasons=(), lower_bound=(), refused=()):
-    outcomes = [{"name": each, "status": "unsupported", "detail": "[no] way"} for each in refused]
-    return [
-        {
-            "round": number,
-            "configuration": name,
-            "requests_per_second": rate,
-            "requests_per_cpu_second": rate / 4,
-            "latency_us": {"p99": 265},
-            "tunings": {"server": outcomes},
-            "valid": not reasons,
-            "reasons": list(reasons),
-            "lower_bound": list(lower_bound),
-        }
-        for number, rate in enumerate(rates)
-    ]
-
+from tests.benchlab.run.answers import answers, trial
 
 LOW, HIGH = [100, 200, 300, 400, 500], [150, 302, 449, 601, 750]
+NEAR_LOW = [101, 199, 301, 398, 503]
+CAPPED = {"server": {"counters": {"pps_allowance_exceeded": 999}}}
+BROKEN = {"errors": {"read": 1}}
+
+
+def about(*steps, ablate=False):
+    plan = make_plan(load_experiment("http"), rounds=5, steps=steps, ablate=ablate)
+    return plan.model_dump() | {"metric": "requests_per_second", "lab": {"caveat": ""}}
+
+
+def trials(name, rates, **how):
+    return [trial(answers(rate, **how), n, name) for n, rate in enumerate(rates, 1)]
+
+
+def noqueue(given):
+    return summarize(about("noqueue"), given)["steps"][1]
 
 
 @pytest.mark.parametrize(
     ("given", "verdict"),
     [
-        (trials("before", LOW) + trials("after", HIGH), "gain"),
-        (trials("before", HIGH) + trials("after", LOW), "loss"),
-        (trials("before", LOW) + trials("after", HIGH, reasons=["read errors"]), "invalid"),
-        (trials("before", LOW) + trials("after", HIGH, refused=["server.a"]), "not-applied"),
-        (trials("before", LOW) + trials("after", HIGH, lower_bound=["pps"]), "gain"),
-        (trials("before", LOW, lower_bound=["pps"]) + trials("after", HIGH), "inconclusive"),
-        (trials("before", HIGH) + trials("after", LOW, lower_bound=["pps"]), "inconclusive"),
+        (trials("baseline", LOW) + trials("noqueue", HIGH), "gain"),
+        (trials("baseline", HIGH) + trials("noqueue", LOW), "loss"),
+        (trials("baseline", LOW) + trials("noqueue", NEAR_LOW), "negligible"),
+        (trials("baseline", LOW) + trials("noqueue", HIGH, **BROKEN), "invalid"),
+        (trials("baseline", LOW) + trials("noqueue", HIGH, **CAPPED), "gain"),
+        (trials("baseline", LOW, **CAPPED) + trials("noqueue", HIGH), "inconclusive"),
+        (trials("baseline", HIGH) + trials("noqueue", LOW, **CAPPED), "inconclusive"),
+        (trials("baseline", LOW) + trials("noqueue", NEAR_LOW, **CAPPED), "inconclusive"),
         ([], "invalid"),
     ],
 )
 def test_verdicts(given, verdict):
-    assert summarize(RUN, given)["steps"][0]["verdict"] == verdict
+    assert noqueue(given)["verdict"] == verdict
 
 
 def test_rounds_are_paired_by_number_when_one_is_missing():
-    (step,) = summarize(RUN, trials("before", LOW)[1:] + trials("after", HIGH))["steps"]
+    step = noqueue(trials("baseline", LOW)[1:] + trials("noqueue", HIGH))
+    assert (step["gain"], step["pairs"]) == (pytest.approx(0.5, abs=0.01), 4)
 
-    assert step["gain"] == pytest.approx(0.5, abs=0.01)
+
+def test_the_rounds_that_it_says_would_settle_a_step_do():
+    def with_rounds(count):
+        rates = [(108, 98)[n % 2] for n in range(count)]
+        return noqueue(trials("baseline", [100] * count) + trials("noqueue", rates))
+
+    step = with_rounds(10)
+    assert step["verdict"] == "inconclusive"
+    assert with_rounds(step["rounds_to_settle"] + step["rounds_to_settle"] % 2)["verdict"] == "gain"
+    assert with_rounds(step["rounds_to_settle"] - 5)["verdict"] == "inconclusive"
 
 
-def test_a_step_that_did_not_apply_shows_its_reason_and_no_rate(capsys):
-    given = trials("before", [1203164]) + trials("after", [777], refused=["server.a"])
+def test_the_best_is_not_just_the_highest():
+    lucky = [100, 200, 300, 400, 9000]
+    given = trials("baseline", LOW) + trials("netfilter", HIGH) + trials("noqueue", lucky)
+    summary = summarize(about("netfilter", "noqueue"), given)
+    assert answer(summary) == (
+        "From 261 requests a second to 391 with the steps up to netfilter: "
+        "+50.2% (+49.6% to +50.8%). What helped: netfilter (+50.2%)."
+    )
 
-    print_summary(RUN, summarize(RUN, given))
 
-    text = capsys.readouterr().out
-    assert "1,203,164" in text
-    assert "777" not in text
-    assert "server.a\n    [no] way" in text
-    assert "preview" in text
+def test_in_an_ablation_the_best_may_lack_a_step():
+    given = trials("baseline", LOW) + trials("full", NEAR_LOW) + trials("without-noqueue", HIGH)
+    summary = summarize(about("netfilter", "noqueue", ablate=True), given)
+    assert "with every step but noqueue" in answer(summary)
+    assert "What hurt: noqueue" in answer(summary)
+
+
+def test_a_control_that_differs_is_a_caution_and_never_the_best():
+    summary = summarize(about(), trials("baseline", LOW) + trials("control", HIGH))
+    assert "nothing was shown to beat it" in answer(summary)
+    assert "The baseline differed from itself" in cautions(about(), summary)[0]
+
+
+def test_a_run_that_was_cut_short_says_so():
+    summary = summarize(about(), trials("baseline", LOW) + trials("control", NEAR_LOW[:3]))
+    assert cautions(about(), summary) == [
+        "The run is unfinished: it has 3 of 5 rounds.",
+        "This is a preview: it has fewer than five rounds.",
+    ]

@@ -2,7 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchlab.experiment import load_experiment
+from benchlab.experiments import load_experiment
 from benchlab.labs import local
 from benchlab.run import make_plan, measure
 from benchlab.run.folder import RunFolder
@@ -20,10 +20,15 @@ def test_the_agents_own_tests_pass():
 
 def test_the_agent_plays_real_trials(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "executable", str(python39()))
-    plan, folder = make_plan(load_experiment("http"), rounds=1, duration=0.2), RunFolder(tmp_path)
+    plan, folder = (
+        make_plan(load_experiment("http"), "2021", 1, 0.2, ["netfilter"]),
+        RunFolder(tmp_path),
+    )
 
     with local.open_lab(print) as lab:
         assert lab.server.run(["python3", "-V"], timeout=10).stdout.startswith("Python 3.9.")
         measure(lab, plan, folder, {}, print)
 
-    assert [trial["reasons"] for trial in folder.read()[1]] == [[]] * 4
+    run = folder.read()
+    assert sum(trial["valid"] for trial in run.trials) == 3
+    assert run.profiles.keys() == {"baseline", "netfilter"}

@@ -47,3 +47,9 @@ def read_server(guest):
     ).splitlines()
     fields = (line.partition(":") for line in status)
     return {"command": command, **{name: value.strip() for name, _, value in fields}}
+
+
+def assert_tuned(guest, expected):
+    # Where irqbalance runs, the interrupts' CPUs are its business.
+    found = read_tuning(guest)
+    assert {name: found[name] for name in expected} == expected

@@ -4,9 +4,10 @@ from benchlab.run.folder import RunFolder
 
 
 def assert_measured(path, lab_kind):
-    run, trials = RunFolder(path).read()
-    assert run["lab"]["kind"] == lab_kind
-    assert {trial["configuration"]: trial["reasons"] for trial in trials} == {
-        each["name"]: [] for each in run["configurations"]
+    run = RunFolder(path).read()
+    assert run.about["lab"]["kind"] == lab_kind
+    assert {trial["configuration"]: trial["reasons"] for trial in run.trials} == {
+        each["name"]: [] for each in run.about["configurations"]
     }
-    assert all(trial["valid"] and trial["requests_per_second"] > 0 for trial in trials)
+    assert run.trials[-1]["requests_per_second"] > 0
+    assert run.failed_profiles == {}

@@ -2,6 +2,8 @@
 
 import pytest
 
+from benchlab.export.selection import Selection
+from benchlab.export.shell import shell_files
 from benchlab.labs.vm.readiness import wait_until_ready
 from benchlab.labs.vm.site import open_site
 from tests.stacks.synthesis import synthesize
@@ -44,6 +46,7 @@ echo "grubby $*" >>/var/log/stand-ins
 case $* in
 --info=DEFAULT) sed -n 's|^linux /vmlinuz \(.*\)|args="\1"|p' /boot/grub/grub.cfg ;;
 "--update-kernel=ALL --args="*) sed -i "/^linux /s/\$/ ${2#--args=}/" /boot/grub/grub.cfg ;;
+"--update-kernel=ALL --remove-args="*) sed -i "/^linux /s/ ${2#*=}[^ ]*//" /boot/grub/grub.cfg ;;
 *) echo "grubby: unexpected arguments" >&2; exit 1 ;;
 esac
 """
@@ -75,3 +78,9 @@ def test_it_installs_with_dnf_and_sets_kernel_arguments_with_grubby():
         sh(guest, "perf --version")
         assert "Not available here: sockperf\n" in sh(guest, "cat /var/log/benchlab.log")
         assert attempt(guest, "ls /etc/default/grub.d/*benchlab*").status != 0
+
+        before = sh(guest, "grubby --info=DEFAULT")
+        selection = Selection("x", {"boot.nosmt": True}, {}, {}, [])
+        guest.host.put("/root/tune.sh", shell_files(selection)["tune.sh"].encode())
+        assert sh(guest, "sh /root/tune.sh >&2; grubby --info=DEFAULT").endswith(' nosmt"')
+        assert sh(guest, "sh /root/tune.sh undo; grubby --info=DEFAULT") == before

@@ -34,7 +34,7 @@ def run(argv, folder, **environment):
 
 
 def test_run_on_vm(tmp_path):
-    done = run([*RUN, "--on", "vm"], tmp_path)
+    done = run([*RUN, "--on", "vm", "--baseline", "stock", "--steps", "noqueue"], tmp_path)
 
     assert "vm" in done.stderr.splitlines()[0]
     assert "mean nothing" in " ".join(done.stdout.split())

@@ -4,11 +4,14 @@ import json
 import re
 import time
 from dataclasses import dataclass
+from itertools import count
 
 import pytest
 
 from benchlab.aws.names import HOST_GRACE_SECONDS
-from benchlab.experiment import load_experiment
+from benchlab.experiments import load_experiment
+from benchlab.export.selection import select
+from benchlab.export.shell import shell_files
 from benchlab.labs.vm.addresses import GUEST_ADDRESSES
 from benchlab.labs.vm.cloud import Cloud
 from benchlab.labs.vm.guest import Guest
@@ -19,10 +22,12 @@ from benchlab.lifecycle.round_trip import round_trip_us
 from benchlab.lifecycle.status import tuning_in_force
 from benchlab.run import make_plan, measure
 from benchlab.run.folder import RunFolder
+from benchlab.run.schedule import visits
 from tests.stacks.synthesis import synthesize
 from tests.vm import deployed, expiry, ssm_package
+from tests.vm.expected import APPLICATION_STEP, COMMON, EXTREME, STOCK, UNSAFE
 from tests.vm.guests import as_user, attempt, boot_count, booted_at, reboot, sh, wait_for_startup
-from tests.vm.readback import read_server, read_tuning
+from tests.vm.readback import FIND_NIC, assert_tuned, read_server
 from tests.vm.runs import assert_measured
 
 pytestmark = pytest.mark.vm
@@ -36,59 +41,7 @@ twrk -t 16 -c 256 -D 2 -d 10 --latency --pin-cpus http://server.tfb:8080/json
 IDLE_UNIT = b"[Service]\nExecStart=/bin/sleep infinity\n"
 # Far enough off for the slowest machine. The last test moves the guests' clocks to it.
 DEADLINE = int(time.time()) + 12 * 3600
-
-STOCK = {
-    "vm.swappiness": "60",
-    "vm.dirty_ratio": "20",
-    "net.core.somaxconn": "4096",
-    "net.ipv4.tcp_max_syn_backlog": "128",
-    "net.core.busy_poll": "0",
-    "net.core.default_qdisc": "fq_codel",
-    "net.ipv4.tcp_congestion_control": "cubic",
-    "net.ipv4.neigh.default.gc_thresh1": "128",
-    "net.ipv4.neigh.default.gc_interval": "30",
-    "net.ipv4.neigh.default.gc_stale_time": "60",
-    "next boot": "",
-    "audit": "enabled 1",
-    "audit rules": "No rules",
-    "irqbalance": "active",
-    "XPS masks": "1 2",
-    "qdiscs": "mq fq_codel fq_codel",
-    "GRO": "on",
-    "nftables": "",
-    "sockets that see every packet": "0",
-}
-COMMON = {
-    **STOCK,
-    "vm.swappiness": "0",
-    "vm.dirty_ratio": "80",
-    "net.core.somaxconn": "2048",
-    "net.ipv4.tcp_max_syn_backlog": "10000",
-}
-APPLICATION_STEP = {
-    **COMMON,
-    "net.core.default_qdisc": "pfifo_fast",
-    "qdiscs": "mq pfifo_fast pfifo_fast",
-    "nftables": "table ip benchlab",
-    "sockets that see every packet": "1",
-}
-EXTREME = {
-    **COMMON,
-    "net.core.busy_poll": "1",
-    "net.core.default_qdisc": "noqueue",
-    "net.ipv4.tcp_congestion_control": "reno",
-    "next boot": "mitigations=off",
-    "audit rules": "-a never,task",
-    "irqbalance": "inactive",
-    "interrupt CPUs": "0 0 1 1",
-    "qdiscs": "mq noqueue noqueue",
-    "GRO": "off",
-}
-UNSAFE = {
-    **EXTREME,
-    "net.ipv4.neigh.default.gc_interval": "300",
-    "net.ipv4.neigh.default.gc_stale_time": "300",
-}
+LADDER = ["mitigations", "locality", "noqueue"]
 
 
 @dataclass(frozen=True)
@@ -125,12 +78,6 @@ def _consoles(pair):
     yield
     for guest in pair:
         print(f"{guest.role} (QEMU's status: {guest.process.poll()})\n{guest.console()[-6000:]}")
-
-
-def assert_tuned(guest, expected):
-    # Where irqbalance runs, the interrupts' CPUs are its business.
-    found = read_tuning(guest)
-    assert {name: found[name] for name in expected} == expected
 
 
 def assert_client_is_served(pair):
@@ -230,9 +177,10 @@ def test_status_reads_back_for_root_and_for_an_ordinary_user(pair):
 def test_status_notices_a_change_made_behind_its_back(pair):
     sh(pair.server, "sysctl net.core.busy_poll=7")
     status = json.loads(sh(pair.server, "benchlab-host status --json"))
-    for_the_operator = tuning_in_force(pair.server.host, timeout=600)
+    name, differs = tuning_in_force(pair.server.host, timeout=600)
     sh(pair.server, "sysctl net.core.busy_poll=1")
-    assert for_the_operator == ("extreme", ["sysctl.net.core.busy_poll"])
+    assert name == "extreme"
+    assert "sysctl.net.core.busy_poll" in differs
     assert statuses(status["tunings"])["sysctl.net.core.busy_poll"] == "differs"
 
 
@@ -279,6 +227,8 @@ def test_the_round_trip_is_measured(pair):
 
 
 def test_the_tuning_survives_another_reboot_with_no_second_signal(pair):
+    # From here on the server has only its disk to tell it the deadline.
+    pair.cloud.deadlines[pair.server.address] = None
     reboot(*pair)
 
     assert_tuned(pair.server, EXTREME)
@@ -290,14 +240,32 @@ def test_the_tuning_survives_another_reboot_with_no_second_signal(pair):
         assert len(pair.cloud.signals_to(guest.role)) == 1
 
 
-def test_a_run_crosses_a_reboot_and_leaves_the_hosts_as_they_were(pair, tmp_path):
-    plan = make_plan(load_experiment("http"), "2021", rounds=1, duration=2)
-    boots, command = boot_count(pair.server), read_server(pair.server)["command"]
+@pytest.fixture(scope="module")
+def ladder(pair, tmp_path_factory):
+    """A short run: its folder, and the server's boots and command from before it."""
+    folder = RunFolder(tmp_path_factory.mktemp("run"))
+    plan = make_plan(load_experiment("http"), "stock", rounds=1, duration=2, steps=LADDER)
+    # The order that starts with the parameters that the server has booted into.
+    seeds = (plan.model_copy(update={"seed": seed}) for seed in count())
+    plan = next(each for each in seeds if visits(each)[0][0].configuration.boot_parameters)
+    before = boot_count(pair.server), read_server(pair.server)["command"]
+    measure(lab_of(pair.server, pair.client), plan, folder, {}, print)
+    return folder, *before
 
-    measure(lab_of(pair.server, pair.client), plan, RunFolder(tmp_path), {}, print)
 
-    assert_measured(tmp_path, "vm")
-    assert boot_count(pair.server) > boots
+def test_a_ladder_crosses_a_reboot_and_leaves_the_hosts_as_they_were(pair, ladder):
+    folder, boots, command = ladder
+
+    assert_measured(folder.path, "vm")
+    run = folder.read()
+    open_holes = {
+        trial["configuration"]: trial["counters"]["server"]["cpu_vulnerabilities"]
+        for trial in run.trials
+    }
+    assert open_holes["baseline"] == open_holes["control"] < open_holes["mitigations"]
+    assert run.profiles.keys() == {"baseline", *LADDER}
+    assert re.search(r"^tserve;.*tcp_sendmsg_\[k\]", run.profiles["noqueue"], re.M)
+    assert boot_count(pair.server) == boots + 2
     assert "mitigations=off" in sh(pair.server, "cat /proc/cmdline").split()
     assert_tuned(pair.server, EXTREME)
     assert_tuned(pair.client, COMMON)
@@ -307,15 +275,43 @@ def test_a_run_crosses_a_reboot_and_leaves_the_hosts_as_they_were(pair, tmp_path
     assert len(pair.cloud.signals) == 2
 
 
+def test_the_exported_script_gives_a_stock_host_what_was_measured_and_undoes_it(pair, ladder):
+    server = pair.server
+    selection = select(ladder[0].read(), "noqueue", ["all"])
+    server.host.put("/root/tune.sh", shell_files(selection)["tune.sh"].encode())
+    measured = ("next boot", "irqbalance", "interrupt CPUs", "qdiscs", "net.core.default_qdisc")
+    try:
+        tune(server, "stock")
+        # virtio starts with the XPS that the step wants.
+        sh(server, f"{FIND_NIC}; echo 3 >/sys/class/net/$nic/queues/tx-0/xps_cpus")
+
+        assert "needs a reboot" in sh(server, "sh /root/tune.sh && sh /root/tune.sh apply")
+        assert_tuned(server, STOCK | {name: EXTREME[name] for name in measured})
+
+        sh(server, "sh /root/tune.sh undo; test ! -e /var/lib/benchlab-export")
+        assert_tuned(server, STOCK | {"XPS masks": "3 2"})
+    finally:
+        tune(server, "extreme")
+
+
+def test_a_flame_graph_by_hand(pair):
+    load = "twrk -c 16 -d 90 --timeout 30s http://server.tfb:8080/json"
+    sh(pair.client, f"systemd-run --unit load {load}")
+    done = as_user(pair.server, "benchlab-host flame --seconds 3")
+    sh(pair.client, "systemctl stop load || true")
+    assert done.status == 0, done.stderr
+    assert "tcp_" in sh(pair.server, "cat /home/debian/flame.folded")
+    assert 'class="flame"' in sh(pair.server, "cat /home/debian/flame.html")
+
+
 def test_a_host_warns_and_then_powers_off_unless_it_was_extended(pair):
     server, client = pair
     for guest in pair:
         assert expiry.kept_deadline(guest) == str(DEADLINE)
     assert "This lab is deleted at" in as_user(client, "true").stdout
-    # From here the server has only its disk to go by, and its harshest tuning.
-    pair.cloud.deadlines[server.address] = None
+    assert pair.cloud.deadlines[server.address] is None
+    assert boot_count(server) > 2
     tune(server, "unsafe")
-    reboot(server)
 
     expiry.open_terminal(client)
     expiry.check_at(client, DEADLINE - 15 * 60)

@@ -8,7 +8,7 @@ import os
 import sys
 from pathlib import Path
 
-from agent import boot, by_hand, calls, packages, ssm_agent
+from agent import boot, by_hand, calls, flame, packages, ssm_agent
 from agent.build import build
 from agent.errors import AgentError, BadUsage
 from agent.machine import Machine
@@ -37,6 +37,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
         help="a set; the published baseline; or that baseline with every step up to STEP",
     )
     tune.add_argument("--preview", action="store_true", help="only show what would change")
+    graph = actions.add_parser("flame", help="make a flame graph of this host under load")
+    graph.add_argument("--seconds", type=float, default=10, help="how long to sample (10)")
+    graph.add_argument("--out", type=Path, default=Path("flame.html"), help="(flame.html)")
     for action in (status, tune):
         action.add_argument("--json", action="store_true", help="print JSON")
     return parser.parse_args(argv)
@@ -50,6 +53,8 @@ def dispatch(machine: Machine, arguments: argparse.Namespace) -> None:
         by_hand.banner(machine)
     elif command == "status":
         by_hand.status(machine, as_json=arguments.json)
+    elif command == "flame":
+        flame.flame(machine, arguments.seconds, arguments.out.absolute())
     elif command == "reach":
         boot.reach(machine, ssm=arguments.ssm)
     elif command == "ssm-agent":

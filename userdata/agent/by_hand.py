@@ -15,7 +15,8 @@ from agent.machine import Machine
 
 COMMAND = """#!/bin/sh
 [ "$(id -u)" = 0 ] || exec sudo -- "$0" "$@"
-cd {home}/src && exec python3 -m agent --home {home} host "$@"
+exec python3 -I -c 'import sys; sys.path[:0] = [sys.argv[2] + "/src"]
+from agent.__main__ import main; main()' --home {home} host "$@"
 """
 GREETING = """case $- in *i*) (cd {home}/src && python3 -m agent --home {home} banner) ;; esac
 """
@@ -38,7 +39,7 @@ def banner(machine: Machine) -> None:
         print(ending)
     print("\nThe published test, to run on the client:\n")
     print(configuration.catalog(machine)["published_test"])
-    print("\nOn the server: benchlab-host status, benchlab-host tune --help")
+    print("\nOn the server: benchlab-host status, benchlab-host tune --help, benchlab-host flame")
     if missing := packages.absent(machine, packages.by_hand_tools(machine)):
         print(f"Not available here: {', '.join(tool.proof for tool in missing)}")
     print()

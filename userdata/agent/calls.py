@@ -6,12 +6,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from agent import cancellation, configuration, facts, packages, trial
+from agent import configuration, facts, lease, packages, profile, trial
 from agent.build import build, is_built
 from agent.converge import NEEDS_REBOOT, Outcome
 from agent.errors import AgentError
 from agent.machine import Machine
-from agent.tunings import all_tunings
+from agent.server import Server
+from agent.shell_form import shell_form
+from agent.survey import survey
+from agent.tunings import all_tunings, find_tuning
 
 Json = Mapping[str, Any]
 
@@ -21,7 +24,33 @@ def _packages(machine: Machine, request: Json) -> Json:
     if "named" in request:
         needs = [packages.Need(proof, name, name) for proof, name in request["named"].items()]
         return {"notices": packages.require(machine, needs)}
-    return {"notices": packages.require(machine, packages.TO_BUILD, packages.TO_TUNE)}
+    notices = packages.require(machine, packages.TO_BUILD, packages.TO_TUNE)
+    packages.try_to_install_perf(machine)
+    return {"notices": notices}
+
+
+def _check(machine: Machine, request: Json) -> Json:
+    """For each change that no host could take, why."""
+    server = Server(machine, request["recipe"])
+    faults = {}
+    for place, change in request["changes"].items():
+        try:
+            for name, value in change["tunings"].items():
+                find_tuning(machine, name).check_value(value)
+            for fault in server.unknown(change["options"]).values():
+                raise AgentError(fault)
+        except AgentError as error:
+            faults[place] = str(error)
+    return faults
+
+
+def _claim(machine: Machine, request: Json) -> Json:
+    return {"held_by": lease.claim(machine, request["holder"], request["evict"])}
+
+
+def _survey(machine: Machine, request: Json) -> Json:
+    no_profiles = profile.obstacle(machine) if request["role"] == "server" else None
+    return {**survey(machine, request["configurations"]), "no_profiles": no_profiles}
 
 
 def _prepare(machine: Machine, request: Json) -> Json:
@@ -31,6 +60,7 @@ def _prepare(machine: Machine, request: Json) -> Json:
     if not is_built(machine, request["bundle_sha256"]):
         if machine.host_wide:
             packages.require_all(machine)
+            packages.try_to_install_perf(machine)
         build(machine, request["bundle_sha256"])
     return facts.gather(machine)
 
@@ -44,7 +74,10 @@ def _stage(machine: Machine, request: Json) -> Json:
 def _release(machine: Machine, request: Json) -> Json:
     """Puts back what the host had before the run."""
     configuration.uncover(machine)
-    return _summary(configuration.apply(machine))
+    summary = _summary(configuration.apply(machine))
+    if not summary["needs_reboot"]:
+        lease.drop(machine, request["holder"])
+    return summary
 
 
 def _reboot(machine: Machine, request: Json) -> Json:
@@ -66,6 +99,10 @@ def _tunings(machine: Machine, request: Json) -> Json:
     return {name: kind.__doc__ for name, kind in all_tunings().items()}
 
 
+def _shell_form(machine: Machine, request: Json) -> Json:
+    return shell_form(machine, request["tunings"], request["host"])
+
+
 def _summary(outcomes: list[Outcome]) -> Json:
     return {
         "outcomes": [asdict(each) for each in outcomes],
@@ -75,7 +112,10 @@ def _summary(outcomes: list[Outcome]) -> Json:
 
 UNLOCKED: dict[str, Callable[[Machine, Json], Json]] = {
     "booted": _booted,
+    "check": _check,
+    "claim": _claim,
     "packages": _packages,
+    "shell-form": _shell_form,
     "tunings": _tunings,
 }
 LOCKED: dict[str, Callable[[Machine, Json], Json]] = {
@@ -83,6 +123,7 @@ LOCKED: dict[str, Callable[[Machine, Json], Json]] = {
     "reboot": _reboot,
     "release": _release,
     "stage": _stage,
+    "survey": _survey,
     "trial": trial.play,
 }
 
@@ -90,9 +131,10 @@ LOCKED: dict[str, Callable[[Machine, Json], Json]] = {
 def answer(machine: Machine, name: str, request: Json) -> Json:
     if name in UNLOCKED:
         return UNLOCKED[name](machine, request)
-    if name == "release":
-        cancellation.end_run(machine, request["run"])
+    if name == "release" and not lease.wind_up(machine, request["holder"]):
+        # It has been put back already, or that is now another run's job.
+        return _summary([])
     with machine.locked():
-        if name in ("stage", "trial"):
-            cancellation.leave_when_run_ends(machine, request["run"])
+        if name in ("stage", "survey", "trial"):
+            lease.keep_or_leave(machine, request["holder"])
         return LOCKED[name](machine, request)

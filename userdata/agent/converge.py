@@ -55,20 +55,25 @@ class Originals:
 
 
 def converge(
-    machine: Machine, wanted: Mapping[str, Any], *, preview: bool = False
+    machine: Machine,
+    wanted: Mapping[str, Any],
+    *,
+    preview: bool = False,
+    spare_persistent: bool = False,
 ) -> list[Outcome]:
     """One tuning's failure does not stop the others. With `preview` nothing is written."""
     originals = Originals(machine)
-    to_set = _in_order(machine, wanted)
-    to_restore = [each for each in _in_order(machine, originals.states) if each.name not in wanted]
+    to_set = in_order(machine, wanted)
+    to_restore = [each for each in in_order(machine, originals.states) if each.name not in wanted]
     outcomes = []
     for tuning in [*reversed(to_restore), *to_set]:
+        only_look = preview or (spare_persistent and tuning.persistent)
         try:
             tuning.check_allowed()
             if tuning.name in wanted:
-                status, detail = _set(tuning, wanted[tuning.name], originals, preview)
+                status, detail = _set(tuning, wanted[tuning.name], originals, only_look)
             else:
-                status, detail = _restore(tuning, originals, preview)
+                status, detail = _restore(tuning, originals, only_look)
         except (AgentError, OSError) as error:
             # What was changed once can be changed back, so a refused restore is a failure.
             excused = isinstance(error, Unsupported) and tuning.name in wanted
@@ -84,7 +89,14 @@ def drifted(machine: Machine, wanted: Mapping[str, Any], before: list[Outcome]) 
     return [each.name for each in now if each.name in held and each.status != ALREADY]
 
 
-def _in_order(machine: Machine, names: Mapping[str, Any]) -> list[Tuning]:
+def first_state(tuning: Tuning) -> Any:
+    """What it is on the untouched host."""
+    tuning.check_allowed()
+    saved = Originals(tuning.machine).states
+    return saved[tuning.name] if tuning.name in saved else tuning.read()
+
+
+def in_order(machine: Machine, names: Mapping[str, Any]) -> list[Tuning]:
     tunings = [find_tuning(machine, name) for name in names]
     return sorted(tunings, key=lambda tuning: (tuning.order, tuning.name))
 

@@ -5,38 +5,50 @@ from __future__ import annotations
 import os
 import re
 import time
-from typing import Any
+from contextlib import suppress
 
+from agent import facts
 from agent.errors import AgentError
 from agent.machine import Machine
 from agent.nic import Nic
 
 CPU_STATES = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal")
+NOT_BUSY = ("idle", "iowait", "steal")
+TICKS = os.sysconf("SC_CLK_TCK")
+EVENTS = ("interrupts", "context_switches", "packets_received", "packets_sent")
+SSM_PROCESS = re.compile(r"\((?:amazon-ssm-|ssm-)[^)]*\) (?:\S+ ){11}(\d+) (\d+)")
 
 
-class CpuMeter:
-    """Counts CPU from its creation, as cores kept busy: by one process, and by the whole host."""
+class Meter:
+    """Counts from its creation. It starts no program, so it can be read while the load is on."""
 
-    def __init__(self, machine: Machine, pid: int) -> None:
-        self._machine = machine
-        self._pid = pid
+    def __init__(self, machine: Machine, nic: Nic, pid: int) -> None:
+        self._machine, self._nic, self._pid = machine, nic, pid
         self._start = self._sample()
 
-    def read(self) -> dict[str, float]:
-        spent = {name: value - self._start[name] for name, value in self._sample().items()}
-        busy = sum(spent[state] for state in CPU_STATES if state not in ("idle", "iowait", "steal"))
-        return {
-            "process_cores": spent["process"] / spent["clock"],
-            "host_cores": busy / spent["clock"],
-            "steal_cores": spent["steal"] / spent["clock"],
-        }
+    def read(self) -> dict[str, dict[str, float]]:
+        """CPU as cores kept busy, and events a second."""
+        end = self._sample()
+        seconds = end["clock"] - self._start["clock"]
+        rate = {name: (end[name] - start) / seconds for name, start in self._start.items()}
+        each_cpu = [value for name, value in rate.items() if re.fullmatch(r"cpu\d+", name)]
+        cpu = {f"{name}_cores": rate[name] for name in ("process", "softirq", "steal")}
+        cpu.update(host_cores=rate["cpu"], busiest_cpu=max(each_cpu), cpus=len(each_cpu))
+        return {"cpu": cpu, "counters": {f"{name}_per_second": rate[name] for name in EVENTS}}
 
     def _sample(self) -> dict[str, float]:
-        ticks = self._machine.read("/proc/stat").split()[1:]
-        sample = {
-            state: int(ticks[index]) / os.sysconf("SC_CLK_TCK")
-            for index, state in enumerate(CPU_STATES)
-        }
+        sample: dict[str, float] = {}
+        for line in self._machine.read("/proc/stat").splitlines():
+            name, *numbers = line.split(maxsplit=len(CPU_STATES) + 1)
+            if name.startswith("cpu"):
+                spent = {state: int(n) / TICKS for state, n in zip(CPU_STATES, numbers)}
+                sample[name] = sum(spent[state] for state in CPU_STATES if state not in NOT_BUSY)
+                if name == "cpu":
+                    sample.update(softirq=spent["softirq"], steal=spent["steal"])
+            elif name in ("intr", "ctxt"):
+                sample["interrupts" if name == "intr" else "context_switches"] = int(numbers[0])
+        for name, file in (("packets_received", "rx_packets"), ("packets_sent", "tx_packets")):
+            sample[name] = int(self._machine.read(f"{self._nic.folder}/statistics/{file}"))
         try:
             # The id that clock_getcpuclockid gives; it counts nanoseconds where /proc counts ticks.
             sample["process"] = time.clock_gettime(~self._pid << 3 | 2)
@@ -45,14 +57,39 @@ class CpuMeter:
         return {**sample, "clock": time.monotonic()}
 
 
-def allowances(machine: Machine) -> dict[str, int]:
-    """ENA's counts of packets that EC2 delayed or dropped; empty with other drivers."""
-    try:
-        listing = machine.run("ethtool", "--statistics", Nic(machine).name)
-    except AgentError:
-        return {}
-    return {name: int(n) for name, n in re.findall(r"(\w+_allowance_exceeded): (\d+)", listing)}
+class SlowMeter:
+    """What is too costly to read under load, so it spans the warm-up too."""
 
+    def __init__(self, machine: Machine, nic: Nic) -> None:
+        self._machine, self._nic = machine, nic
+        self._allowances, self._ssm = self._read_allowances(), self._ssm_ticks()
+        self._started = time.monotonic()
 
-def growth(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
-    return {name: value - before.get(name, 0) for name, value in after.items()}
+    def read(self) -> dict[str, dict[str, float]]:
+        ticks = sum(now - self._ssm.get(pid, 0) for pid, now in self._ssm_ticks().items())
+        counters: dict[str, float] = {
+            name: count - self._allowances.get(name, 0)
+            for name, count in self._read_allowances().items()
+        }
+        states = facts.vulnerabilities(self._machine).values()
+        counters["cpu_vulnerabilities"] = sum(each.startswith("Vulnerable") for each in states)
+        ssm_cores = ticks / TICKS / (time.monotonic() - self._started)
+        return {"cpu": {"ssm_cores": ssm_cores}, "counters": counters}
+
+    def _read_allowances(self) -> dict[str, int]:
+        """ENA's counts of packets that EC2 delayed or dropped; empty with other drivers."""
+        if self._nic.is_virtual:
+            return {}
+        try:
+            listing = self._machine.run("ethtool", "--statistics", self._nic.name)
+        except AgentError:
+            return {}
+        return {k: int(n) for k, n in re.findall(r"(\w+_allowance_exceeded): (\d+)", listing)}
+
+    def _ssm_ticks(self) -> dict[str, int]:
+        ticks = {}
+        for path in self._machine.path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                if found := SSM_PROCESS.search(path.read_text(errors="replace")):
+                    ticks[path.parent.name] = int(found[1]) + int(found[2])
+        return ticks

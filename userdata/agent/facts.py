@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import gzip
+import hashlib
 import os
 import platform
 import re
+from contextlib import suppress
 from typing import Any
 
 from agent import cpus
+from agent.errors import AgentError
 from agent.machine import Machine
 from agent.nic import Nic
 
@@ -28,6 +32,7 @@ def gather(machine: Machine) -> dict[str, Any]:
     product = machine.path("/sys/class/dmi/id/product_name")
     programs = {"twrk": "-v", "tserve": "--version"}
     return {
+        "id": _identity(machine),
         "os": os_name(machine),
         "kernel": platform.release(),
         "architecture": platform.machine(),
@@ -38,8 +43,30 @@ def gather(machine: Machine) -> dict[str, Any]:
         "command_line": machine.read("/proc/cmdline"),
         "vulnerabilities": vulnerabilities(machine),
         "interface": {"name": nic.name, "driver": nic.driver, "queues": nic.queues("rx")},
+        "softirq_is_apart": _counts_softirq_apart(machine),
         "programs": {
             name: machine.run(str(machine.home / "bin" / name), flag).splitlines()[0]
             for name, flag in programs.items()
         },
     }
+
+
+def _identity(machine: Machine) -> str:
+    """Hashed, since a report gets passed around. Images can be copied with their machine-id."""
+    parts = []
+    for name in ("/etc/machine-id", "/sys/class/dmi/id/product_uuid"):
+        with suppress(AgentError):
+            parts.append(machine.read(name))
+    return hashlib.sha256(f"benchlab {''.join(parts) or platform.node()}".encode()).hexdigest()[:12]
+
+
+def _counts_softirq_apart(machine: Machine) -> bool:
+    """Whether a process's CPU clock leaves out the softirqs that run on its time."""
+    with suppress(OSError):
+        config = gzip.decompress(machine.path("/proc/config.gz").read_bytes())
+        return b"\nCONFIG_IRQ_TIME_ACCOUNTING=y" in config
+    with suppress(AgentError):
+        return "\nCONFIG_IRQ_TIME_ACCOUNTING=y" in machine.read(
+            f"/boot/config-{platform.release()}"
+        )
+    return machine.path("/proc/pressure/irq").exists()

@@ -92,10 +92,10 @@ class Machine:
         raise (Unsupported if refused else AgentError)(f"{argv[0]}: {reason}")
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, name: str = "lock") -> Iterator[None]:
         """Keeps a person's `tune` and a run's trial from interleaving."""
         self.state.mkdir(parents=True, exist_ok=True)
-        with (self.state / "lock").open("w") as lock:
+        with (self.state / name).open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 

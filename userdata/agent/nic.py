@@ -8,7 +8,8 @@ from agent.errors import AgentError, Unsupported
 from agent.machine import Machine
 
 # ENA, Intel, virtio and Mellanox names. A management interrupt matches none of them.
-QUEUE_INTERRUPT = re.compile(r"(?:-(?:tx-?rx|rx|tx)-|-(?:input|output)\.|_comp)(\d+)(?:@|$)", re.I)
+QUEUE_INTERRUPT_ERE = "(-(tx-?rx|rx|tx)-|-(input|output)[.]|_comp)"
+QUEUE_INTERRUPT = re.compile(QUEUE_INTERRUPT_ERE + r"(?P<queue>\d+)(@|$)", re.I)
 
 
 class Nic:
@@ -43,7 +44,7 @@ class Nic:
             number, label = line.split(":")[0].strip(), line.split()[-1]
             match = QUEUE_INTERRUPT.search(label)
             if match and (number in numbers or label.startswith(prefixes)):
-                found[int(number)] = int(match[1])
+                found[int(number)] = int(match["queue"])
             elif label == self.name and self.queues("rx") == 1:
                 found[int(number)] = 0
         active = max(self.queues("rx"), self.queues("tx"))

@@ -76,9 +76,16 @@ def require_all(machine: Machine) -> None:
     require(machine, [*TO_BUILD, *TO_TUNE, *TO_TUNE_HOST_WIDE])
 
 
-def install_tools(machine: Machine) -> list[str]:
+def try_to_install_perf(machine: Machine) -> None:
+    """A run goes on without it."""
+    if os.geteuid() == 0 and PackageManager(machine).name:
+        install_tools(machine, only="perf")
+
+
+def install_tools(machine: Machine, only: str | None = None) -> list[str]:
     """Installs the tools for working by hand, and returns those that could not be had."""
-    manager, tools = PackageManager(machine), by_hand_tools(machine)
+    manager = PackageManager(machine)
+    tools = [tool for tool in by_hand_tools(machine) if only in (None, tool.proof)]
     if missing := absent(machine, tools):
         with contextlib.suppress(AgentError):
             manager.install(_names(manager, missing), pauses=())

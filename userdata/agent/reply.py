@@ -17,12 +17,13 @@ def await_reply(
     recipe: Mapping[str, Any],
     patience: float,
     check_alive: Callable[[], None] = lambda: None,
+    timeout: float = 10,
 ) -> None:
     """Waits for the port to open; a wrong reply fails at once."""
     deadline = time.monotonic() + patience
     pause = 0.02
     while True:
-        connection = http.client.HTTPConnection(address, PORT, timeout=10)
+        connection = http.client.HTTPConnection(address, PORT, timeout=timeout)
         try:
             connection.request("GET", recipe["path"])
             response = connection.getresponse()

@@ -25,6 +25,7 @@ class Server:
         self.machine = machine
         self.recipe = recipe
         self.daemon = Daemon(machine, "server")
+        self._options = {**LAUNCHER_OPTIONS, **recipe["options"]}
 
     def start(self, options: Mapping[str, str]) -> list[Outcome]:
         """Options that this host cannot give are left at their defaults, and reported."""
@@ -37,6 +38,9 @@ class Server:
             else Outcome(f"server.{name}", APPLIED, value)
             for name, value in options.items()
         ]
+
+    def defaults(self) -> dict[str, str]:
+        return {name: next(iter(choices)) for name, choices in self._options.items()}
 
     def check_alive(self) -> None:
         if self.daemon.pid() is None:
@@ -56,13 +60,16 @@ class Server:
             return [sys.executable, "-I", str(Path(__file__).with_name("launch.py")), *argv]
         return argv
 
-    def refusals(self, options: Mapping[str, str]) -> dict[str, str]:
-        known = {**LAUNCHER_OPTIONS, **self.recipe["options"]}
-        refused = {
-            name: f"the server's recipe has no {name} = {value}"
+    def unknown(self, options: Mapping[str, str]) -> dict[str, str]:
+        return {
+            name: f"the server's recipe has no {name} = {value}; "
+            f"choose from {', '.join(self._options.get(name, self._options))}"
             for name, value in options.items()
-            if value not in known.get(name, ())
+            if value not in self._options.get(name, ())
         }
+
+    def refusals(self, options: Mapping[str, str]) -> dict[str, str]:
+        refused = self.unknown(options)
         if options.get("steering") == "on" and (reason := self._steering_would_starve()):
             refused["steering"] = reason
         rest = {name: value for name, value in options.items() if name not in refused}

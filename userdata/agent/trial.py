@@ -7,21 +7,23 @@ import os
 import subprocess
 import time
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import asdict
 from typing import Any
 
-from agent import configuration, counters, rendezvous
+from agent import configuration, profile, rendezvous
 from agent.converge import NEEDS_REBOOT, Outcome, converge, drifted
+from agent.counters import Meter, SlowMeter
 from agent.errors import AgentError
 from agent.machine import Machine, complaint
+from agent.nic import Nic
 from agent.reply import PORT, await_reply
 from agent.server import Server
 
 
 def play(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
     """A trial that goes wrong is a result with an `error`, and keeps what it had gathered."""
-    result: dict[str, Any] = {"outcomes": []}
+    result: dict[str, Any] = {"outcomes": [], "cpu": {}, "counters": {}}
     side = _serve if request["role"] == "server" else _load
     try:
         configuration.cover(machine, request["configuration"])
@@ -40,17 +42,24 @@ def _serve(machine: Machine, request: Mapping[str, Any], result: dict[str, Any])
         _require_in_force(outcomes)
         server = Server(machine, wanted["server"]["recipe"])
         result["outcomes"] = outcomes + server.start(wanted["server"]["options"])
-        pid, allowances = server.daemon.pid() or 0, counters.allowances(machine)
-        line.say("ready")
-        line.expect("start", request["warmup"] + patience)
-        try:
-            meter = counters.CpuMeter(machine, pid)
-            line.expect("stop", request["duration"] + patience)
-            result["cpu"] = meter.read()
-            line.expect("done", patience)
-        finally:
-            server.check_alive()
-    result["allowances"] = counters.growth(allowances, counters.allowances(machine))
+        pid, nic = server.daemon.pid() or 0, Nic(machine)
+        # On a shared machine, whatever else runs is none of our business.
+        scope, seconds = None if machine.host_wide else pid, request["warmup"] + request["duration"]
+        sampling = profile.recording(machine, scope, seconds) if request["profile"] else None
+        with sampling or nullcontext() as recorded:
+            slow = SlowMeter(machine, nic)
+            line.say("ready")
+            try:
+                line.expect("start", request["warmup"] + patience)
+                meter = Meter(machine, nic, pid)
+                line.expect("stop", request["duration"] + patience)
+                _add(result, meter.read())
+                line.expect("done", patience)
+            finally:
+                server.check_alive()
+        if recorded:
+            result["profile"] = recorded.folded
+    _add(result, slow.read())
     result["drifted"] = drifted(machine, wanted["tunings"], outcomes)
 
 
@@ -62,25 +71,35 @@ def _load(machine: Machine, request: Mapping[str, Any], result: dict[str, Any]) 
         _require_in_force(outcomes)
         line.expect("ready", patience)
         await_reply(address, request["recipe"], patience=10)
-        allowances = counters.allowances(machine)
-        result["load"], result["cpu"] = _generate(machine, request, line)
+        nic = Nic(machine)
+        slow = SlowMeter(machine, nic)
+        result["load"] = _generate(machine, request, line, nic, result)
         line.say("done")
-    result["allowances"] = counters.growth(allowances, counters.allowances(machine))
+    _add(result, slow.read())
+    # A stall near the end of the load is over too soon to be counted as timeouts.
+    try:
+        await_reply(address, request["recipe"], patience=0, timeout=request["reply_timeout"])
+    except AgentError as error:
+        result["after_load"] = str(error).partition(";")[0].replace(" within 0 s", "")
     result["drifted"] = drifted(machine, tunings, outcomes)
 
 
 def _generate(
-    machine: Machine, request: Mapping[str, Any], line: rendezvous.Line
-) -> tuple[dict[str, Any], dict[str, float]]:
+    machine: Machine,
+    request: Mapping[str, Any],
+    line: rendezvous.Line,
+    nic: Nic,
+    result: dict[str, Any],
+) -> Any:
     argv = _twrk_command(machine, request)
     with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as twrk:
         try:
             time.sleep(request["warmup"])
             line.say("start")
-            meter = counters.CpuMeter(machine, twrk.pid)
+            meter = Meter(machine, nic, twrk.pid)
             time.sleep(request["duration"])
-            cpu = meter.read()
             line.say("stop")
+            _add(result, meter.read())
             stdout, stderr = twrk.communicate(timeout=request["patience"])
         except subprocess.TimeoutExpired:
             raise AgentError("twrk did not end in time") from None
@@ -90,7 +109,12 @@ def _generate(
         raise AgentError(
             complaint(subprocess.CompletedProcess(argv, twrk.returncode, stdout, stderr))
         )
-    return json.loads(stdout), cpu
+    return json.loads(stdout)
+
+
+def _add(result: dict[str, Any], readings: Mapping[str, Mapping[str, float]]) -> None:
+    for kind, values in readings.items():
+        result[kind].update({name: round(value, 4) for name, value in values.items()})
 
 
 def _twrk_command(machine: Machine, request: Mapping[str, Any]) -> list[str]:

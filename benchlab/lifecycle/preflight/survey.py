@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from benchlab.aws.prices import Price, price_of
 from benchlab.aws.session import NoRegion, Session
 from benchlab.errors import BadInput, BenchlabError
 from benchlab.lifecycle.preflight import account, local, network, quota, zones
 from benchlab.lifecycle.preflight.check import Check, attempt, from_error
-from benchlab.lifecycle.prices import Price, price_of
-from benchlab.run.estimate import run_seconds
+from benchlab.run.estimate import Term, terms, total_seconds
 from benchlab.run.plan import Plan
 from benchlab.settings import Settings
 
@@ -22,10 +22,14 @@ class Preflight:
     account: str | None
     """None with no working credentials."""
     price: Price
-    run_seconds: float
+    run_terms: list[Term]
     lasts_seconds: int | None
     """From now to the deadline. For a running lab that is not its ttl."""
     checks: list[Check]
+
+    @property
+    def run_seconds(self) -> float:
+        return total_seconds(self.run_terms)
 
     @property
     def failures(self) -> list[Check]:
@@ -41,9 +45,7 @@ class Preflight:
         return [check for check in self.failures if check.detail != account.NOT_BOOTSTRAPPED]
 
 
-def survey(
-    settings: Settings, experiment: str, plan: Plan, *, region: str | None, profile: str | None
-) -> Preflight:
+def survey(settings: Settings, plan: Plan, *, region: str | None, profile: str | None) -> Preflight:
     session = account_id = None
     try:
         session = Session(region=region, profile=profile)
@@ -61,18 +63,20 @@ def survey(
             checks.append(attempt(name, partial(check, session, account_id)))
         else:
             checks.append(Check(name, "skipped", f"It needs the {first.name}."))
-    seconds, left = run_seconds(plan, settings.server_type), None
+    run_terms, left = terms(plan, settings.server_type), None
     checks += [local.check_node(), local.check_plugin()]
     try:
         if session and account_id:
             left = account.seconds_left_after_deploy(session, settings)
-        checks.append(local.check_time(experiment, seconds, settings, left))
+        checks.append(
+            local.check_time(plan.experiment.name, total_seconds(run_terms), settings, left)
+        )
     except BenchlabError as error:
         checks.append(from_error("time", "warning", error, "Not checked. "))
     types = list(settings.instance_types.values())
     price = price_of(types, session if account_id else None, session.region if session else None)
     lasts = settings.ttl_seconds if left is None else round(left)
-    return Preflight(settings, session, account_id, price, seconds, lasts, checks)
+    return Preflight(settings, session, account_id, price, run_terms, lasts, checks)
 
 
 def _account_checks(settings: Settings) -> dict[str, Callable[[Session, str], Check]]:

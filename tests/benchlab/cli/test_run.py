@@ -13,9 +13,10 @@ from pathlib import Path
 import pytest
 
 from benchlab.paths import PACKAGE
+from benchlab.run.folder import RunFolder
 
 COMMAND = [PACKAGE.parent / "scripts/benchlab", "run"]
-SHORT = ["--rounds", "1", "--duration", "300ms"]
+SHORT = ["--rounds", "1", "--duration", "200ms", "--steps", "mitigations,locality,io-uring"]
 HOST_WIDE = """
 cat /proc/sys/vm/swappiness /proc/sys/vm/dirty_ratio /proc/sys/net/core/somaxconn \
     /proc/sys/net/core/busy_poll /proc/sys/net/core/default_qdisc \
@@ -65,17 +66,22 @@ def test_measures_both_engines_and_writes_the_runs_folder(tmp_path):
         trial["configuration"]: trial
         for trial in map(json.loads, (folder / "trials.jsonl").read_text().splitlines())
     }
-    assert set(trials) == {"baseline", "control", "tuned", "io-uring"}
+    assert set(trials) == {"baseline", "control", "locality", "io-uring"}
     for name, trial in trials.items():
         assert trial["valid"]
         assert f"{trial['requests_per_second']:,.0f}" in next(
-            line for line in done.stdout.splitlines() if line.startswith(name)
+            line for line in done.stdout.splitlines() if line.startswith(f"{name}  ")
         )
-    engine = {"name": "server.engine", "status": "applied", "detail": "uring"}
-    assert engine in trials["io-uring"]["tunings"]["server"]
+        for role in ("server", "client"):
+            assert trial["cpu_us_per_request"][role] > 0
+            assert trial["counters"][role]["packets_sent_per_second"] > 0
+    for name, call in (("locality", "epoll_wait"), ("io-uring", "io_uring_enter")):
+        assert call in (folder / f"profiles/{name}.folded").read_text()
     steps = json.loads((folder / "summary.json").read_text())["steps"]
-    assert [step["verdict"] for step in steps] == ["inconclusive"] * 3
-    assert "boot.mitigations" in done.stdout.partition("Not applied on the server:")[2]
+    assert [step["verdict"] == "not-applied" for step in steps] == [False, True, False, False]
+    assert "all of mitigations" in done.stdout.partition("Not applied:")[2]
+    page = (folder / "report.html").read_text()
+    assert "--steps mitigations,locality,io-uring --rounds 1 --duration 0.2s" in page
     assert host_state() == before
 
 
@@ -96,10 +102,52 @@ def test_works_without_root_and_says_what_it_could_not_tune(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr
-    rows = {row["name"]: row for row in json.loads(done.stdout)["configurations"]}
-    assert all(row["requests_per_second"] > 0 for row in rows.values())
-    assert "needs root" in rows["tuned"]["unsupported"]["xps"]
-    assert "conntrack-rule" not in rows["baseline"]["unsupported"]
+    summary = json.loads(done.stdout)
+    assert all(row["requests_per_second"] > 0 for row in summary["configurations"])
+    assert "needs root" in summary["steps"][2]["unsupported"]["xps"]
+
+
+def test_a_killed_run_resumes_to_a_complete_one_unless_its_experiment_changed(tmp_path):
+    experiment, trials = tmp_path / "mine.toml", tmp_path / "run/trials.jsonl"
+    text = '[[steps]]\nname = "backlog"\ntunings = { sysctl.net.core.somaxconn = 999 }\n'
+    experiment.write_text(text)
+    first = ["mine.toml", "--rounds", "2", "--duration", "200ms", "--out", "run"]
+    with subprocess.Popen([*COMMAND, *first], cwd=tmp_path, start_new_session=True) as operator:
+        try:
+            wait_for(lambda: trials.exists() and trials.read_text().count("\n") >= 2)
+        finally:
+            os.killpg(operator.pid, signal.SIGKILL)
+    kept = trials.read_text()
+
+    experiment.write_text(text.replace("999", "1000"))
+    assert "it has changed" in run(tmp_path, "--resume", "run").stderr
+    experiment.write_text(f"# Only a comment is new.\n{text}")
+    assert "began with another --rounds" in run(tmp_path, "--resume=run", "--rounds=3").stderr
+    assert trials.read_text() == kept
+    done = run(tmp_path, *first, "--resume", "run", "--json")
+
+    summary = json.loads(done.stdout)
+    assert (done.returncode, summary["complete"]) == (0, True), done.stderr
+    assert sum(not trial["retried"] for trial in summary["trials"]) == 2 * 3
+    assert trials.read_text().startswith(kept)
+    assert "already complete" in run(tmp_path, "--resume", "run").stderr
+
+
+def test_a_full_disk_loses_only_the_trial_in_flight(tmp_path):
+    script = """
+        mkdir disk; mount -t tmpfs -o size=32k none disk
+        "$@" --steps none --rounds 50 --duration 200ms --out disk/run; echo "exit $?" >&2
+        cp -r disk/run kept
+    """
+    argv = ["unshare", "--mount", "sh", "-c", script, "sh", *COMMAND]
+    done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
+
+    assert "No space left on device" in done.stderr
+    assert "run --resume disk/run" in done.stderr
+    assert done.stderr.endswith("exit 1\n")
+    assert "Putting the hosts back" in done.stderr
+    measured = [line for line in done.stderr.splitlines() if line.startswith("Round")]
+    assert len(RunFolder(tmp_path / "kept").read().trials) == len(measured) > 0
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
@@ -129,6 +177,10 @@ def test_leaves_nothing_behind_when_ended_under_load(tmp_path, ending):
     ("arguments", "message"),
     [
         (["htpp"], "no experiment 'htpp'. Choose from: http"),
+        (["mine.toml"], "mine.toml: No such file"),
+        (["--steps", "none,noqueue"], "no step 'none'"),
+        (["--steps", ","], "--steps is empty"),
+        (["--resume", "."], "has no run.json"),
         (["--duration", "5"], "Give a unit"),
         (["--duration", "3h"], "200ms to 1h"),
         (["--rounds", "0"], "--rounds"),

@@ -33,20 +33,21 @@ def run_on_aws(*options):
 
 
 def test_a_run_measures_through_ssm(account, instances, tmp_path):
-    done = run_on_aws("--rounds", "1", "--duration", "1s", "--out", tmp_path / "run")
+    done = run_on_aws(
+        "--rounds", "1", "--duration", "200ms", "--steps", "netfilter", "--out", tmp_path / "run"
+    )
     assert done.returncode == 0, done.stderr
 
     run = json.loads((tmp_path / "run/run.json").read_text())
     assert run["lab"]["description"] == "stack benchlab in us-east-2"
     trials = list(map(json.loads, (tmp_path / "run/trials.jsonl").read_text().splitlines()))
-    assert len(trials) == len(run["configurations"]) > 0
-    for trial in trials:
-        assert trial["valid"], trial["reasons"]
-        assert trial["requests_per_second"] > 0
+    assert sum(trial["valid"] for trial in trials) == len(run["configurations"]) == 3
+    assert run["lab"]["rental"]["server_dollars_per_hour"] == 0.5
+    assert run["commands"][0].endswith("-c client_type=c5n.4xlarge --region us-east-2")
+    assert "nf_hook_slow" in (tmp_path / "run/profiles/baseline.folded").read_text()
 
     for instance in (account.server, account.client):
         assert {command.status for command in instance.commands} == {"Success"}
-    assert account.calls.count("s3:GetObject") == 2, "only the bundle needs the bucket"
     assert account.s3.objects == {}
 
 

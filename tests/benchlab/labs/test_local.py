@@ -1,51 +1,87 @@
 """The agent and the programs on real namespaces."""
 
 import json
+import re
 import threading
 import time
+import uuid
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from benchlab.errors import BenchlabError
-from benchlab.experiment import Change, load_experiment
+from benchlab.experiments import Experiment, load_experiment, model
+from benchlab.export.selection import Selection
+from benchlab.export.shell import shell_files
 from benchlab.labs import local
-from benchlab.provision import agents_of, provision
-from benchlab.run import make_plan
+from benchlab.recipe import load_recipe
+from benchlab.run import make_plan, measure
 from benchlab.run.folder import RunFolder
-from benchlab.run.record import record_trial
-from benchlab.run.runner import Runner
+from benchlab.run.hosts import hold_hosts
+from benchlab.run.record import Setting, record_trial
+from benchlab.summary import summarize
 
 HTTP = load_experiment("http")
+FAULTS = ("fine", "slow", "errors", "stalls", "dies")
+ODD_SERVER = load_recipe("tserve").model_copy(
+    update={
+        "run": f"python3 {Path(__file__).with_name('odd_server.py')} {{port}} {{fault}}",
+        "probe": None,
+        "options": {"fault": {fault: fault for fault in FAULTS}},
+    }
+)
+NAPI = {"gro": True, "napi-defer-hard-irqs": 2, "irq-suspend-timeout": 20_000_000}
 STATE = """
 PATH=$PATH:/usr/sbin:/sbin
 nft list ruleset; tc qdisc show dev lab0; ethtool -k lab0 | grep generic-receive
 cat /sys/class/net/lab0/queues/tx-*/xps_cpus /proc/sys/net/core/somaxconn
 cat /proc/sys/net/ipv4/tcp_congestion_control; tail -n +2 /proc/net/packet | wc -l; ss -Hltn
+cat /sys/class/net/lab0/napi_defer_hard_irqs
 """
 
 
 @pytest.fixture(scope="module")
 def lab():
     with local.open_lab(print) as opened:
-        provision(opened, agents_of(opened))
-        yield opened
+        yield replace(opened, cool_down_seconds=0)
+
+
+def hold(lab, **options):
+    return hold_hosts(lab, uuid.uuid4().hex, 1, print, **options)
+
+
+@pytest.fixture(scope="module")
+def plan(lab):
+    with hold(lab) as hosts:
+        return hosts.fit(make_plan(HTTP))
 
 
 @pytest.fixture
-def runner(lab):
-    made = Runner(lab, make_plan(HTTP, rounds=2, duration=0.3), print)
-    yield made
-    made.release()
+def hosts(lab, plan):
+    with hold(lab) as held:
+        yield held
+
+
+@pytest.fixture
+def reasons(hosts, plan):
+    def trial(configuration, seconds=0.3):
+        answers = hosts.trial(plan, configuration, seconds)
+        found = record_trial(1, configuration.name, answers, Setting(shares_machine=True))
+        # Whether the machine is stolen from is not up to the test.
+        return [reason for reason in found["reasons"] if "stolen" not in reason]
+
+    return trial
+
+
+def rung(plan, name):
+    return next(each for each in plan.configurations if each.name == name)
 
 
 def shell(host, script):
     done = host.run(["sh", "-ec", script], timeout=30)
     assert done.status == 0, done.stderr
     return done.stdout
-
-
-def trial(runner, configuration):
-    return record_trial(1, configuration.name, runner.trial(configuration))
 
 
 def server_pid(lab):
@@ -65,10 +101,10 @@ def when_under_load(lab, action):
     return thread
 
 
-def test_the_baseline_and_the_tuning_are_real_and_are_undone(lab, runner):
+def test_the_baseline_and_the_tuning_are_real_and_are_undone(lab, plan, hosts, reasons):
     untouched = shell(lab.server, STATE)
 
-    assert trial(runner, HTTP.published_baseline())["reasons"] == []
+    assert reasons(rung(plan, "baseline")) == []
     baseline = shell(lab.server, STATE)
     assert "ct state established" in baseline
     assert "qdisc pfifo_fast" in baseline
@@ -76,7 +112,7 @@ def test_the_baseline_and_the_tuning_are_real_and_are_undone(lab, runner):
     status = shell(lab.server, f"cat /proc/{server_pid(lab)}/status")
     assert "Seccomp:\t2" in status
 
-    assert trial(runner, HTTP.tuning_set("extreme"))["reasons"] == []
+    assert reasons(rung(plan, "last-drops")) == []
     tuned = shell(lab.server, STATE)
     assert "table" not in tuned
     assert "qdisc noqueue" in tuned
@@ -84,43 +120,82 @@ def test_the_baseline_and_the_tuning_are_real_and_are_undone(lab, runner):
     assert " 0003 " not in shell(lab.server, "cat /proc/net/packet")
     assert int(shell(lab.server, "cat /sys/class/net/lab0/queues/tx-1/xps_cpus | tr -d ,"), 16) == 2
 
-    runner.release()
+    hosts.release()
     assert shell(lab.server, STATE) == untouched
 
 
-def test_the_hosts_own_firewall_sleeps_and_wakes_with_its_rules(lab, runner):
+@pytest.fixture
+def firewalled(lab):
     rules = "chain input { type filter hook input priority 0; tcp dport 8080 drop; }"
     shell(lab.server, f"nft 'table inet mine {{ {rules}; }}'")
-    before = shell(lab.server, "nft list ruleset")
-    try:
-        assert trial(runner, HTTP.tuning_set("extreme"))["reasons"] == []
-        runner.release()
-        assert shell(lab.server, "nft list ruleset") == before
-    finally:
-        shell(lab.server, "nft delete table inet mine")
+    yield shell(lab.server, "nft list ruleset")
+    shell(lab.server, "nft delete table inet mine")
 
 
-def test_a_tuning_changed_during_a_trial_spoils_it(lab, runner):
-    runner.duration = 2
+def test_the_hosts_own_firewall_sleeps_and_wakes(lab, plan, firewalled, hosts, reasons):
+    assert reasons(rung(plan, "netfilter")) == []
+    hosts.release()
+    assert shell(lab.server, "nft list ruleset") == firewalled
+
+
+def test_the_survey_finds_what_a_namespace_can_take(plan):
+    rows = {each.name: each for each in plan.comparisons}
+    assert "host-wide" in rows["mitigations"].not_applied
+    assert "no NAPI polling" in rows["deferred-interrupts"].not_applied
+    assert rows["locality"].unsupported.keys() == {"irqbalance", "irq-affinity"}
+    assert rows["noqueue"].changes == {"qdisc": ("pfifo_fast", "noqueue")}
+    assert rows["io-uring"].changes["server.engine"] == ("epoll", "uring")
+
+
+def test_an_option_that_the_server_refuses_is_left_out(hosts):
+    step = {"name": "mine", "options": {"napi": "on", "build": "plain"}}
+    plan = hosts.fit(make_plan(Experiment(name="x", steps=[step])))
+    assert list(plan.comparisons[1].unsupported) == ["server.napi"]
+    assert plan.configurations[-1].options == {"build": "plain"}
+
+
+@pytest.mark.parametrize("name", ["baseline", "last-drops", "napi"])
+def test_an_exported_script_does_what_the_agent_does_and_undoes_it(lab, plan, hosts, name):
+    """Only what the agent found to stay inside the namespace, so it is safe to run here."""
+    if name == "napi":
+        plan = hosts.fit(make_plan(Experiment(name="x", steps=[{"name": name, "tunings": NAPI}])))
+    configuration = rung(plan, name)
+    timeouts = f"python3 {lab.home}/src/agent/napi_netlink.py lab0 2>/dev/null || true"
+    hosts.boot_into(configuration, afresh=False)
+    by_agent = shell(lab.server, STATE + timeouts)
+    hosts.release()
+    untouched = shell(lab.server, STATE + timeouts)
+    selection = Selection(name, configuration.tunings, hosts.facts["server"], {}, [])
+    lab.server.put(f"{lab.home}/tune.sh", shell_files(selection)["tune.sh"].encode())
+    script = f"NIC=lab0 BENCHLAB_STATE={lab.home}/export sh {lab.home}/tune.sh"
+
+    def state_after(action):
+        shell(lab.server, f"{script} {action}; sleep 0.5")
+        # tc numbers each qdisc that it makes.
+        return re.sub(r" 8...:", "", shell(lab.server, STATE + timeouts))
+
+    assert state_after("apply") == state_after("apply") == re.sub(r" 8...:", "", by_agent)
+    assert state_after("undo") == state_after("undo") == untouched != by_agent
+    if "irq-suspend-timeout" in configuration.tunings:
+        assert by_agent.endswith("20000000\n")
+
+
+def test_a_tuning_changed_during_a_trial_spoils_it(lab, plan, reasons):
     meddler = when_under_load(
         lab, lambda: shell(lab.server, "echo 99 >/proc/sys/net/core/somaxconn")
     )
-
-    result = trial(runner, HTTP.tuning_set("extreme"))
-
+    found = reasons(rung(plan, "noqueue"), seconds=2)
     meddler.join()
-    assert result["reasons"] == ["sysctl.net.core.somaxconn changed on the server"]
+    assert found == ["sysctl.net.core.somaxconn changed on the server"]
 
 
-def test_a_server_that_dies_spoils_the_trial(lab, runner):
-    runner.duration = 2
-    killer = when_under_load(lab, lambda: shell(lab.server, f"kill -9 {server_pid(lab)}"))
-
-    result = trial(runner, HTTP.stock())
-
-    killer.join()
-    assert not result["valid"]
-    assert any("the server exited" in reason for reason in result["reasons"])
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [("errors", "status errors"), ("stalls", "timeout errors"), ("dies", "the server exited")],
+)
+def test_a_server_that_errs_stalls_or_dies_spoils_the_trial(reasons, fault, reason):
+    odd = HTTP.stock().model_copy(update={"recipe": ODD_SERVER, "options": {"fault": fault}})
+    assert reason in "; ".join(reasons(odd, seconds=1))
 
 
 @pytest.mark.parametrize(
@@ -130,42 +205,62 @@ def test_a_server_that_dies_spoils_the_trial(lab, runner):
         ({"run": "sh -c 'echo no such luck; exit 3'", "probe": None}, "exited: no such luck"),
     ],
 )
-def test_a_faulty_server_is_named_once_and_the_client_does_not_wait(runner, change, reason):
+def test_a_faulty_server_is_named_once_and_the_client_does_not_wait(reasons, change, reason):
     stock = HTTP.stock()
     faulty = stock.model_copy(update={"recipe": stock.recipe.model_copy(update=change)})
-
-    (found,) = trial(runner, faulty)["reasons"]
-
+    (found,) = reasons(faulty)
     assert reason in found
 
 
-def test_an_option_that_the_server_refuses_is_reported_and_left_out(runner):
-    result = trial(
-        runner, HTTP.stock().then("x", [Change(options={"napi": "on", "build": "plain"})])
-    )
+def test_a_planted_slowdown_is_a_loss_and_the_control_is_no_gain(lab, tmp_path, monkeypatch):
+    monkeypatch.setattr(model, "load_recipe", lambda name: ODD_SERVER)
+    steps = [{"name": "planted", "options": {"fault": "slow"}}]
+    plan = make_plan(Experiment(name="x", steps=steps), rounds=5, duration=0.2)
+    # An honest test calls a control a gain in one run of forty, so this one gets a second.
+    for attempt in "12":
+        folder = RunFolder(tmp_path / attempt)
+        measure(lab, plan, folder, {}, print)
+        run = folder.read()
+        control, planted = summarize(run.about, run.trials)["steps"]
+        assert planted["verdict"] == "loss"
+        if control["verdict"] != "gain":
+            return
+    pytest.fail("the control was a gain twice")
 
-    found = {each["name"]: each["status"] for each in result["tunings"]["server"]}
-    assert found == {"server.napi": "unsupported", "server.build": "applied"}
-    assert result["valid"]
+
+def test_a_second_run_is_refused_and_disturbs_nothing(lab, plan, reasons):
+    assert reasons(rung(plan, "baseline")) == []
+    before = shell(lab.server, STATE)
+    with pytest.raises(BenchlabError, match=r"Another run, by .*\n.*--take-over"), hold(lab):
+        pass
+    assert shell(lab.server, STATE) == before
+    assert reasons(rung(plan, "baseline")) == []
 
 
-def test_releasing_ends_a_long_trial_and_its_load(lab, runner):
-    runner.duration = 120
-    releaser = when_under_load(lab, runner.release)
+@pytest.mark.parametrize("is_known_to_be_dead", [True, False])
+def test_the_next_run_puts_back_what_a_dead_one_left(lab, plan, is_known_to_be_dead):
+    untouched = shell(lab.server, STATE)
+    with hold(lab) as dying:
+        dying._holder["operator"] += "" if is_known_to_be_dead else ".elsewhere"
+        dying.trial(plan, rung(plan, "baseline"), 0.2)
+        dying._claimed.clear()
+    assert shell(lab.server, STATE) != untouched
+    if not is_known_to_be_dead:
+        with pytest.raises(BenchlabError, match="elsewhere"), hold(lab):
+            pass
+    with hold(lab, take_over=not is_known_to_be_dead):
+        pass
+    assert shell(lab.server, STATE) == untouched
+
+
+def test_releasing_ends_a_long_trial_and_its_load(lab, hosts, reasons):
+    releaser = when_under_load(lab, hosts.release)
 
     with pytest.raises(BenchlabError, match="the run has ended"):
-        trial(runner, HTTP.stock())
+        reasons(HTTP.stock(), seconds=120)
 
     releaser.join()
     assert "twrk" not in shell(lab.client, "cat /proc/[0-9]*/comm")
-
-
-def test_a_run_stops_early_when_no_trial_can_be_valid(lab, tmp_path):
-    broken = HTTP.model_copy(update={"common": {"qdisc": "nonsense"}})
-    runner = Runner(lab, make_plan(broken, rounds=8), print)
-
-    with pytest.raises(BenchlabError, match=r"4 invalid trials in a row: .*'nonsense' is not"):
-        runner.run_trials(RunFolder(tmp_path))
 
 
 def test_files_cross_the_seam_unchanged(lab):

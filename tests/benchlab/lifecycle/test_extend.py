@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from benchlab.aws.names import DEADLINE_TAG
+from benchlab.errors import BenchlabError
 from benchlab.lifecycle import extend
 from tests.fake_aws.account import DENIED, EXPIRED, LOST_REPLY, LOST_REQUEST, THROTTLED
 
@@ -105,8 +106,12 @@ def test_refusals_change_nothing(account, benchlab, typed, status, left, exit_st
 
 
 def test_run_refuses_what_cannot_finish_and_its_offer_is_enough(account, benchlab, monkeypatch):
+    def begin(*_, **__):
+        runs.append("began")
+        raise BenchlabError("That is far enough.")
+
     runs = []
-    monkeypatch.setattr("benchlab.run.measure", lambda *_: runs.append("began"))
+    monkeypatch.setattr("benchlab.run.runner.hold_hosts", begin)
     account.deploy("mine", left=timedelta(minutes=10))
     run = ("run", "--on", "aws", "-c", "name=mine")
 

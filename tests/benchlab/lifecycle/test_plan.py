@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from benchlab.aws.names import LAB_TAG
-from benchlab.lifecycle.prices import price_of
+from benchlab.aws.prices import price_of
 from benchlab.settings.presets import PRESETS
 from tests.fake_aws import signature
 from tests.fake_aws.account import DENIED, EXPIRED, THROTTLED
@@ -292,3 +292,14 @@ def test_a_running_lab_is_judged_by_the_deadline_that_it_will_have(
 
 def test_bare_metal_is_allowed_its_slow_boots(plan):
     assert "it does not fit in 1h" in plan("-c", "server_type=c5n.metal")["time"]
+
+
+def test_the_default_run_fits_the_default_hour_by_the_sum_that_is_shown(account, benchlab):
+    account.remove_lab()
+    plan = benchlab("plan", "--json").data
+    terms = {term["what"]: (term["count"], term["seconds_each"]) for term in plan["run_terms"]}
+    assert (terms["trials"], terms["reboots"]) == ((8 * 14, 3 + 2 + 6), (8 * 2 + 1, 45 + 2 * 3))
+    assert plan["run_seconds"] == sum(count * each for count, each in terms.values()) <= 50 * 60
+    out = benchlab("plan").out
+    assert "17 reboots      x   51 s =    867 s" in out
+    assert "isolated-server" in out

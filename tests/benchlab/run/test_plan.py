@@ -1,46 +1,134 @@
-from dataclasses import replace
 from types import SimpleNamespace
 
-from benchlab.experiment import load_experiment
+import pytest
+
+from benchlab.errors import BadInput, BenchlabError
+from benchlab.experiments import load_experiment
 from benchlab.run import make_plan
+from benchlab.run.abilities import Abilities
 from benchlab.run.consent import describe_changes
+from benchlab.run.schedule import visits
 
 HTTP = load_experiment("http")
+STEPS = [step.name for step in HTTP.steps]
 
 
-def order(plan):
-    return [(number, [each.name for each in group]) for number, group in plan.schedule()]
+def order(plan, seed):
+    seeded = plan.model_copy(update={"seed": seed})
+    return [[slot.key for slot in visit if not slot.is_profile] for visit in visits(seeded)]
 
 
-def test_each_round_visits_everything_once_in_groups_that_share_a_boot():
-    visits = order(replace(make_plan(HTTP, rounds=40), seed=1))
+def fitted(plan, refused=(), untouched=(), status="unsupported"):
+    """To a host that takes all but `refused`, which are names or (name, value) pairs."""
+    tried = plan.to_survey()
+    results = [
+        {
+            name: {"status": status if {name, (name, v)} & set(refused) else "ok", "detail": "no"}
+            for name, v in each.settings.items()
+        }
+        for each in tried
+    ]
+    survey = {"untouched": dict(untouched), "tried": results}
+    return plan.fitted(Abilities(tried, survey), Abilities(), None)
 
-    for number in range(1, 41):
-        groups = sorted(sorted(group) for each, group in visits if each == number)
-        assert groups == [["baseline", "control"], ["io-uring", "tuned"]]
-    assert len({tuple(group) for _, group in visits[::2]}) == 4
+
+def by_name(items):
+    return {each.name: each for each in items}
 
 
-def test_the_seed_alone_decides_the_order():
+def test_the_ladder_adds_each_step_to_the_one_before():
     plan = make_plan(HTTP)
-
-    assert order(plan) == order(plan)
-    assert order(replace(plan, seed=1)) != order(replace(plan, seed=2))
-
-
-def test_a_stock_baseline_is_the_untouched_host():
-    baseline, control, tuned, _ = (arm.configuration for arm in make_plan(HTTP, "stock").arms)
-
-    assert (baseline.tunings, baseline.options) == (control.tunings, control.options) == ({}, {})
-    assert tuned.tunings["qdisc"] == "noqueue"
+    assert list(by_name(plan.configurations)) == ["baseline", "control", *STEPS]
+    assert [(c.before, c.after) for c in plan.comparisons] == [
+        ("baseline", "control"),
+        *zip(["baseline", *STEPS], STEPS, strict=False),
+        ("baseline", STEPS[-1]),
+    ]
+    assert by_name(plan.configurations)["netfilter"].steps == STEPS[:4]
 
 
-def test_consent_names_every_tuning_and_the_reboots():
+def test_an_ablation_takes_each_step_from_the_full_set():
+    plan = make_plan(HTTP, steps=["NoQueue", "application"], ablate=True)
+    assert {name: each.steps for name, each in by_name(plan.configurations).items()} == {
+        "baseline": [],
+        "control": [],
+        "full": ["application", "noqueue"],
+        "without-application": ["noqueue"],
+        "without-noqueue": ["application"],
+    }
+    noqueue = by_name(plan.comparisons)["noqueue"]
+    assert (noqueue.before, noqueue.after) == ("without-noqueue", "full")
+    assert noqueue.changes == {"qdisc": ("pfifo_fast", "noqueue")}
+
+
+def test_no_steps_is_the_baseline_twice_and_stock_is_untouched():
+    baseline, control = make_plan(HTTP, "stock", steps=[]).configurations
+    assert baseline.settings == control.settings == {}
+
+
+def test_a_misspelt_step():
+    with pytest.raises(BadInput, match="Did you mean netfilter"):
+        make_plan(HTTP, steps=["netfiltr"])
+
+
+@pytest.mark.parametrize("ablate", [False, True])
+def test_what_a_host_cannot_take_costs_no_trial_and_no_reboot(ablate):
+    asked = make_plan(HTTP, ablate=ablate)
+    plan = fitted(asked, {"boot.mitigations", "irq-affinity", "irq-suspend-timeout"})
+    rows = by_name(plan.comparisons)
+    assert [name for name in rows if rows[name].not_applied] == [
+        "mitigations",
+        "interrupt-suspension",
+    ]
+    assert len(plan.configurations) == len(asked.configurations) - 2
+    assert len(visits(plan)) == plan.rounds
+    assert rows["locality"].unsupported == {"irq-affinity": "no"}
+    for each in plan.configurations:
+        assert "irq-affinity" not in each.tunings
+        assert each.options.get("prefer_polling") != "on"
+    assert rows["audit-seccomp"].before == ("without-audit-seccomp" if ablate else "application")
+
+
+def test_a_refused_value_leaves_the_earlier_one_in_force():
+    plan = fitted(make_plan(HTTP), {("tx-usecs", 300)})
+    assert by_name(plan.configurations)["last-drops"].tunings["tx-usecs"] == 256
+
+
+def test_a_step_that_the_host_already_has_is_not_measured():
+    asked = make_plan(HTTP, "stock", steps=["packet-sockets", "noqueue"])
+    plan = fitted(asked, untouched={"packet-socket": "False", "qdisc": "fq_codel"})
+    _, sockets, noqueue = plan.comparisons
+    assert sockets.not_applied == "the host is already so"
+    assert (noqueue.before, noqueue.changes) == ("baseline", {"qdisc": ("fq_codel", "noqueue")})
+    assert not noqueue.recreated
+
+
+def test_a_value_that_fails_stops_the_run_before_any_trial():
+    with pytest.raises(BenchlabError, match="In locality, xps failed"):
+        fitted(make_plan(HTTP), {"xps"}, status="failed")
+
+
+def test_each_round_visits_everything_once_in_shuffled_groups_that_share_a_boot():
+    plan = make_plan(HTTP, rounds=40, steps=["application", "mitigations", "noqueue"])
+    found = order(plan, seed=1)
+    for number in range(1, 41):
+        groups = [sorted(name for _, name in visit) for visit in found if visit[0][0] == number]
+        assert sorted(groups) == [
+            ["application", "baseline", "control"],
+            ["mitigations", "noqueue"],
+        ]
+    assert len({tuple(name for _, name in visit) for visit in found[::2]}) == 6 + 2
+    assert order(plan, seed=1) == found != order(plan, seed=2)
+
+
+def test_consent_names_every_tuning_the_reboots_and_the_risks():
     plan = make_plan(HTTP, rounds=3)
     hosts = {role: SimpleNamespace(name=f"my-{role}") for role in ("server", "client")}
 
     text = describe_changes(plan, SimpleNamespace(home="/opt/benchlab", **hosts))
 
-    assert all(f"  {name} = " in text for arm in plan.arms for name in arm.configuration.tunings)
+    for each in (*plan.configurations, plan.client):
+        assert all(f"  {name} = " in text for name in each.tunings)
     assert "qdisc = pfifo_fast and noqueue" in text
     assert "my-server will REBOOT up to 7 times" in text
+    assert "Risk of netfilter: The host has no firewall" in text

@@ -1,46 +1,60 @@
 import pytest
 
-from benchlab.run.record import record_trial
+from tests.benchlab.run.answers import answers, trial
+
+UNSUPPORTED = {"name": "gro", "status": "unsupported", "detail": "no longer"}
 
 
-def answers(server=(), **load):
-    errors = {"connect": 0, "read": 0, "write": 0, "timeout": 0, "status": 0}
-    client_load = {"requests": 3000, "requests_per_second": 600.0, "errors": errors, **load}
-    return {
-        "server": {"outcomes": [], "cpu": {"process_cores": 1.0}, **dict(server)},
-        "client": {"outcomes": [], "cpu": {"process_cores": 0.5}, "load": client_load},
-    }
-
-
-def test_cpu_of_both_sides_is_counted():
-    trial = record_trial(1, "tuned", answers())
-
-    assert (trial["valid"], trial["requests_per_cpu_second"]) == (True, 400)
+def test_cpu_is_the_whole_hosts_unless_they_share_a_machine():
+    given = answers(server={"cpu": {"host_cores": 2.5}})
+    assert trial(given)["requests_per_cpu_second"] == 200
+    assert trial(given, shares_machine=True)["requests_per_cpu_second"] == 400
+    with_softirq = trial(given, shares_machine=True, softirq_is_apart=True)
+    assert with_softirq["requests_per_cpu_second"] == 300
+    assert trial(given)["cpu_us_per_request"]["server"] == pytest.approx(2.5e6 / 600)
 
 
 @pytest.mark.parametrize(
-    ("given", "reason"),
+    ("given", "reason", "may_pass"),
     [
-        (answers(errors={"timeout": 1, "read": 0}), "timeout errors"),
-        (answers(errors={"status": 9}), "status errors"),
-        (answers(requests=0, requests_per_second=0), "no request completed"),
-        (answers({"drifted": ["irq-affinity"]}), "irq-affinity changed on the server"),
+        (answers(errors={"timeout": 1, "read": 0}), "timeout errors", False),
+        (answers(errors={"status": 9}), "status errors", False),
+        (answers(rate=0), "no request completed", False),
+        (answers(server={"drifted": ["xps"]}), "xps changed on the server", False),
+        (answers(server={"outcomes": [UNSUPPORTED]}), "gro could not be set on the server", False),
+        (answers(client={"cpu": {"steal_cores": 0.9}}), "over 5% of the client's CPU", True),
         (
-            answers({"allowances": {"conntrack_allowance_exceeded": 1}}),
+            answers(server={"counters": {"conntrack_allowance_exceeded": 1}}),
             "conntrack_allowance_exceeded grew on the server",
+            True,
         ),
     ],
 )
-def test_evidence_of_a_fault_makes_a_trial_invalid(given, reason):
-    trial = record_trial(1, "tuned", given)
+def test_evidence_of_a_fault_makes_a_trial_invalid(given, reason, may_pass):
+    found = trial(given)
+    assert (found["valid"], found["may_pass"]) == (False, may_pass)
+    assert [each[: len(reason)] for each in found["reasons"]] == [reason]
 
-    assert (trial["valid"], trial["reasons"]) == (False, [reason])
+
+BUSY_CLIENT = {"cpu": {"process_cores": 15.5}}
 
 
-def test_a_capped_rate_is_valid_and_marked_as_a_lower_bound():
-    grown = {"pps_allowance_exceeded": 5, "bw_in_allowance_exceeded": 0}
+@pytest.mark.parametrize(
+    ("given", "causes"),
+    [
+        (answers(server={"counters": {"pps_allowance_exceeded": 11}}), ["pps_allowance_exceeded"]),
+        (answers(server={"counters": {"pps_allowance_exceeded": 10}}), []),
+        (answers(server={"cpu": {"busiest_cpu": 0.6}}, client=BUSY_CLIENT), ["the"]),
+        (answers(client=BUSY_CLIENT), []),
+        (answers(server={"cpu": {"steal_cores": 0.19}}), []),
+    ],
+)
+def test_a_capped_rate_is_valid_and_a_lower_bound(given, causes):
+    found = trial(given)
+    assert (found["valid"], [each.split()[0] for each in found["lower_bound"]]) == (True, causes)
 
-    trial = record_trial(1, "tuned", answers({"allowances": grown}))
 
-    assert trial["valid"]
-    assert trial["lower_bound"] == ["pps_allowance_exceeded grew on the server"]
+def test_latency_that_does_not_add_up_is_a_warning():
+    assert trial(answers())["warnings"] == []
+    found = trial(answers(connections=1024))
+    assert (found["valid"], len(found["warnings"])) == (True, 1)

@@ -1,29 +1,42 @@
-"""Reboots and putting back, against agents that only keep a kernel command line."""
+"""Reboots, retries, resuming and putting back, against agents that only keep a command line."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
-from benchlab.errors import BenchlabError, HostUnreachable
-from benchlab.experiment import load_experiment
+from benchlab.errors import BadInput, BenchlabError, HostUnreachable
+from benchlab.experiments import load_experiment
 from benchlab.labs.seam import Lab
-from benchlab.run import make_plan, measure, runner
+from benchlab.run import hosts, is_finished, make_plan, measure, resume
+from benchlab.run.estimate import MOST_COOL_DOWNS
 from benchlab.run.folder import RunFolder
+from tests.benchlab.run.answers import answers
+
+FACTS = {"id": "a", "kernel": "6.12", "cpus": 4, "source": "b", "softirq_is_apart": False}
+STOLEN = {"cpu": {"steal_cores": 1}}
 
 
 class StandInAgent:
-    def __init__(self, name):
-        self.host = SimpleNamespace(name=name)
+    def __init__(self, role):
+        self.host, self.facts = SimpleNamespace(name=role), dict(FACTS)
         self.running = self.next_boot = "off"
         self.boots, self.trials, self.faults = 0, [], {}
+        self.trouble = lambda request: {}
 
-    def call(self, name, request, timeout=None):
+    def call(self, name, request, timeout):
         if name in self.faults:
             raise self.faults[name]
+        if name == "claim":
+            return {"held_by": None}
+        if name == "survey":
+            tried = [{} for _ in request["configurations"]]
+            return {"untouched": {}, "tried": tried, "no_profiles": None}
         if name == "trial":
+            role, trouble = self.host.name, self.trouble(request)
+            if request["profile"]:
+                return answers()[role] | {"profile": "tserve;main 1\n"}
             self.trials.append((request["configuration"]["name"], self.running, self.boots))
-            return {"outcomes": [], "load": {"requests": 1, "requests_per_second": 1, "errors": {}}}
+            return answers(**{role: trouble})[role]
         tunings = request["configuration"]["tunings"] if name == "stage" else None
         self.next_boot = "off" if tunings is None else tunings.get("boot.mitigations")
         return {"outcomes": [], "needs_reboot": self.next_boot != self.running}
@@ -34,16 +47,36 @@ class StandInAgent:
 
 @pytest.fixture
 def lab(monkeypatch, tmp_path):
+    def provision(lab, role, agent, bundle, claim):
+        claim()
+        return agent.facts
+
     agents = {role: StandInAgent(role) for role in ("server", "client")}
-    monkeypatch.setattr(runner, "agents_of", lambda lab: agents)
-    monkeypatch.setattr(runner, "provision", lambda lab, agents: {})
-    said = []
+    monkeypatch.setattr(hosts, "Agent", lambda host, home: agents[host.name])
+    monkeypatch.setattr(hosts, "provision", provision)
+    seam = Lab("aws", "", agents["server"].host, agents["client"].host, "", cool_down_seconds=0)
+    said, folder = [], RunFolder(tmp_path)
 
-    def run(seed=0):
-        plan = replace(make_plan(load_experiment("http"), rounds=6), seed=seed)
-        measure(Lab("aws", "", None, None, ""), plan, RunFolder(tmp_path), {}, said.append)
+    def run(seed=0, steps=("mitigations", "noqueue")):
+        plan = make_plan(load_experiment("http"), rounds=6, steps=steps)
+        measure(seam, plan.model_copy(update={"seed": seed}), folder, {}, said.append)
 
-    return SimpleNamespace(run=run, said=said, **agents)
+    def go_on():
+        resume(seam, folder, said.append)
+
+    return SimpleNamespace(run=run, resume=go_on, said=said, folder=folder, **agents)
+
+
+def lose_connection_at(lab, count):
+    def trouble(request):
+        if len(lab.server.trials) == count:
+            raise HostUnreachable("the server is gone")
+        return {}
+
+    lab.server.trouble = trouble
+    with pytest.raises(HostUnreachable):
+        lab.run()
+    lab.server.trouble = lambda request: {}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -54,6 +87,76 @@ def test_each_trial_has_its_own_kernel_parameters_and_each_round_fresh_boots(lab
         assert mitigations == (None if name in ("baseline", "control") else "off")
     assert len({boot for _, _, boot in lab.server.trials}) == 12
     assert (lab.server.running, lab.client.boots) == ("off", 0)
+    assert lab.folder.read().profiles.keys() == {"baseline", "mitigations", "noqueue"}
+
+
+def test_with_no_kernel_parameter_to_compare_it_reboots_only_there_and_back(lab):
+    lab.run(steps=["noqueue"])
+    assert lab.server.boots == 2
+
+
+def test_progress_has_the_round_the_step_and_the_time_left(lab):
+    lab.run()
+    last = [line for line in lab.said if line.startswith("Round")][-1].split()
+    assert last == ["Round", "6/6", "0:00", "left", lab.server.trials[-1][0], "600", "requests/s"]
+
+
+@pytest.mark.parametrize("count", [0, 1, 4, 13, 23])
+def test_a_resumed_run_has_the_trials_of_an_unbroken_one(lab, count):
+    lose_connection_at(lab, count)
+    assert len(lab.folder.read().trials) == count
+    assert not is_finished(lab.folder.read())
+
+    lab.resume()
+
+    run = lab.folder.read()
+    assert (is_finished(run), len(run.profiles)) == (True, 3)
+    lab.folder.path.joinpath("trials.jsonl").unlink()
+    lab.run()
+    assert lab.folder.read().trials == run.trials
+
+
+@pytest.mark.parametrize("cut", [1, 40])
+def test_a_line_that_was_cut_short_costs_at_most_its_own_trial(lab, cut):
+    lose_connection_at(lab, 5)
+    path = lab.folder.path / "trials.jsonl"
+    path.write_bytes(path.read_bytes()[:-cut])
+    lab.resume()
+    run = lab.folder.read()
+    assert (len(run.trials), run.damage, len(lab.server.trials)) == (24, [], 24 + (cut > 1))
+
+
+@pytest.mark.parametrize("fact", ["id", "kernel", "cpus", "source"])
+def test_it_does_not_resume_on_other_hosts(lab, fact):
+    lose_connection_at(lab, 3)
+    lab.client.facts[fact] = "other"
+    with pytest.raises(BadInput, match=r"The client .* would not compare"):
+        lab.resume()
+    assert len(lab.folder.read().trials) == 3
+
+
+def test_a_stolen_trial_is_kept_and_made_again(lab):
+    lab.server.trouble = lambda request: STOLEN if len(lab.server.trials) == 2 else {}
+    lab.run()
+    trials = lab.folder.read().trials
+    assert [trial["valid"] for trial in trials] == [True] * 2 + [False] + [True] * 22
+    assert trials[2]["configuration"] == trials[3]["configuration"]
+
+
+def test_retries_are_bounded_and_a_hopeless_run_stops(lab):
+    lab.server.trouble = lambda request: STOLEN
+    with pytest.raises(BenchlabError, match=r"4 invalid trials in a row: .* stolen"):
+        lab.run()
+    assert len(lab.server.trials) == 4 + MOST_COOL_DOWNS
+
+
+def test_a_step_that_breaks_the_server_does_not_end_the_run(lab):
+    broken = {"error": "it exited", "caused_by_peer": False}
+    lab.server.trouble = lambda request: (
+        broken if request["configuration"]["tunings"].get("boot.mitigations") else {}
+    )
+    lab.run(steps=["application", "mitigations", "netfilter", "locality", "noqueue"])
+    assert is_finished(lab.folder.read())
 
 
 def test_a_lost_client_still_has_the_server_put_back(lab):

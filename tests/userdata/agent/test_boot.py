@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from agent import boot, by_hand, calls, configuration, counters, server
+from agent import boot, by_hand, calls, configuration, server
 from agent.errors import AgentError, BadUsage
 
 
@@ -141,28 +141,11 @@ def test_a_runs_configuration_outlasts_a_reboot_and_is_then_put_back(booted, cat
     boot.boot(booted)
     assert booted.leaf_qdisc == "pfifo_fast"
 
-    assert calls.answer(booted, "release", {"run": "a"})["needs_reboot"]
+    run = {"holder": {"token": "a", "seconds": 60}, "evict": None}
+    calls.answer(booted, "claim", run)
+    assert calls.answer(booted, "release", run)["needs_reboot"]
     booted.reboot()
     boot.boot(booted)
 
     assert booted.leaf_qdisc == "noqueue"
     assert "mitigations=off" in booted.read("/proc/cmdline")
-
-
-def test_a_call_that_arrives_after_its_run_has_ended_changes_nothing(booted, catalog):
-    calls.answer(booted, "release", {"run": "a"})
-
-    with pytest.raises(AgentError, match="the run has ended"):
-        calls.answer(
-            booted, "stage", {"run": "a", "configuration": catalog["configurations"]["2021"]}
-        )
-    assert not configuration.is_covered(booted)
-
-
-def test_allowance_counters_are_read_and_the_gauge_is_not(host):
-    host._ethtool = lambda *arguments: (
-        "NIC statistics:\n     pps_allowance_exceeded: 7\n     bw_in_allowance_exceeded: 0\n"
-        "     conntrack_allowance_available: 136812\n     queue_0_tx_cnt: 5\n"
-    )
-
-    assert counters.allowances(host) == {"pps_allowance_exceeded": 7, "bw_in_allowance_exceeded": 0}

@@ -92,6 +92,14 @@ def test_busy_poll_registers_napi_where_the_kernel_has_it(native_build):
         assert re.search(r"NAPI:\s+enabled.*poll_dt:\s+50000\b", details, re.DOTALL)
 
 
+def test_prefer_polling_works_or_says_which_kernel_it_needs(native_build):
+    probe = run(native_build / "tserve", "--probe", *LOOPBACK, "--prefer-polling")
+    assert (probe.returncode, "Linux 6.9" in probe.stderr) == (KERNEL < (6, 9), KERNEL < (6, 9))
+    if probe.returncode == 0:
+        with tserve(native_build, "--prefer-polling") as server:
+            assert (server.engine, fetch(server.port).body) == ("epoll", JSON_BODY)
+
+
 @pytest.mark.parametrize("call", [IO_URING_SETUP, IO_URING_ENTER, IO_URING_REGISTER])
 def test_falls_back_to_epoll_with_a_notice(native_build, call):
     with tserve(native_build, "--busy-poll", 50, prefix=denying(call), quiet=False) as server:
@@ -112,6 +120,7 @@ def test_probe_succeeds_beside_a_running_server(native_build, engine):
         (denying(IO_URING_SETUP), ["--engine", "uring"], "io_uring"),
         ([], ["--engine", "epoll", "--busy-poll", 50], "--busy-poll"),
         ([], ["--engine", "uring", "--read-write"], "--read-write"),
+        ([], ["--engine", "uring", "--prefer-polling"], "--prefer-polling"),
         (["unshare", "-Un"], ["--bind", "0.0.0.0", "--port", 80], "Permission denied"),
     ],
 )

@@ -26,5 +26,7 @@ def find_tuning(machine: Machine, name: str) -> Tuning:
     family, dot, _ = name.partition(".")
     kind = all_tunings().get(f"{family}.*" if dot else name)
     if kind is None:
+        if dot:
+            raise AgentError(f"there is no tuning {name!r}; put sysctl. or boot. before it")
         raise AgentError(f"there is no tuning {name!r}; choose from {', '.join(all_tunings())}")
     return kind(machine, name)

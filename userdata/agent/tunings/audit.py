@@ -1,14 +1,17 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from agent.errors import AgentError, Unsupported
-from agent.tunings.base import Switch
+from agent.tunings.base import Host, Switch
 
 LOCKED = 2
 
 
 class AuditSwitch(Switch):
+    tools = ("auditctl",)
+
     def level(self) -> int:
         found = re.search(r"^enabled (\d)", self.machine.run("auditctl", "-s"), re.M)
         if found is None:
@@ -32,6 +35,15 @@ class Audit(AuditSwitch):
     def write(self, state: bool) -> None:
         self.change("-e", str(int(state)))
 
+    def shell(self, value: Any, host: Host) -> str:
+        return (
+            """on_undo auditctl -e "$(auditctl -s | awk '$1 == "enabled" { print $2 }')"\n"""
+            f"auditctl -e {self.target(value):d} >/dev/null"
+        )
+
+    def hazard(self, value: Any) -> str:
+        return "" if value else "it turns the kernel's audit trail off"
+
 
 class AuditSkipsTasks(AuditSwitch):
     """The never,task audit rule: processes started later pay nothing for system call auditing."""
@@ -44,3 +56,15 @@ class AuditSkipsTasks(AuditSwitch):
     def write(self, state: bool) -> None:
         # The first matching rule decides, so this one goes in front.
         self.change("-A" if state else "-d", "never,task")
+
+    def shell(self, value: Any, host: Host) -> str:
+        test, change, undo = ("! ", "-A", "-d") if self.target(value) else ("", "-d", "-A")
+        return (
+            f"if {test}auditctl -l | grep -qx -e '-a never,task'; then\n"
+            f"    auditctl {change} never,task\n"
+            f"    on_undo auditctl {undo} never,task\n"
+            "fi"
+        )
+
+    def hazard(self, value: Any) -> str:
+        return "no system call of a later process can be audited" if value else ""

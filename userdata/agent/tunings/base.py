@@ -1,12 +1,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 from agent.errors import AgentError, Unsupported
 from agent.machine import Machine
 from agent.nic import Nic
+
+Host = Mapping[str, Any]
+"""A host's facts."""
 
 
 class Tuning(ABC):
@@ -22,6 +26,10 @@ class Tuning(ABC):
     """Reaches beyond the network namespace."""
     persistent = False
     """Outlasts a reboot."""
+    tools: tuple[str, ...] = ()
+    """The programs that `shell` calls."""
+    shell_functions = ""
+    """Definitions that `shell` needs."""
 
     def __init__(self, machine: Machine, name: str) -> None:
         self.machine = machine
@@ -40,6 +48,25 @@ class Tuning(ABC):
 
     @abstractmethod
     def write(self, state: Any) -> None: ...
+
+    @abstractmethod
+    def shell(self, value: Any, host: Host) -> str:
+        """Commands that set it in an exported script, on a host like the one that was measured.
+
+        They have `$nic`, `put FILE TEXT`, and `on_undo COMMAND...` to say how to take it back.
+        """
+
+    def shell_check(self, host: Host) -> str:
+        """A command that stops the script, before any change, on a host that it would not suit."""
+        return ""
+
+    def check_value(self, value: Any) -> None:
+        """Refuses a name or a value that no host could take. It reads nothing."""
+        self.target(value)
+
+    def hazard(self, value: Any) -> str:
+        """Why this value weakens security or is unfit for production, if it does or is."""
+        return ""
 
     def check_allowed(self) -> None:
         if self.host_wide and not self.machine.host_wide:

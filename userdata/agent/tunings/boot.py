@@ -6,10 +6,37 @@ from typing import Any, Union
 
 from agent import store
 from agent.errors import AgentError, Unsupported
-from agent.tunings.base import Tuning
+from agent.tunings.base import Host, Tuning
 
 Value = Union[str, bool]
 """A parameter's text; True if it stands alone, False if it is absent."""
+GUARDS = re.compile(
+    r"(no)?(mitigations|spec\w+|[pk]p?ti|mds|tsx\w*|l1tf|retbleed|srbds|smap|smep|kaslr)"
+    r"|mmio_stale_data|gather_data_sampling|reg_file_data_sampling|indirect_target_selection"
+    r"|selinux|enforcing|apparmor|security|lsm|audit|lockdown|\w*iommu\S*|init_on_\w+"
+    r"|hardened_usercopy|randomize_kstack_offset|vmscape|tsa|ssbd"
+)
+SHELL = r"""kernel_parameter() {
+    key=${1%%=*}
+    [ ! -e "$kept/$key.set" ] || return 0
+    if command -v grubby >/dev/null; then
+        old=$(grubby --info=DEFAULT | sed -n 's/^args="\(.*\)"$/\1/p' | tr ' ' '\n' |
+            awk -F = -v key="$key" '$1 == key { found = $0 } END { print found }')
+        [ -z "$old" ] || on_undo_after_reboots grubby --update-kernel=ALL --args="$old"
+        on_undo_after_reboots grubby --update-kernel=ALL --remove-args="$key"
+        grubby --update-kernel=ALL --args="$1"
+    else
+        file=/etc/default/grub.d/zz-benchlab-export-$key.cfg
+        on_undo_after_reboots update-grub
+        on_undo_after_reboots rm -f "$file"
+        mkdir -p "${file%/*}"
+        echo "GRUB_CMDLINE_LINUX_DEFAULT=\"\$GRUB_CMDLINE_LINUX_DEFAULT $1\"" >"$file"
+        update-grub
+    fi
+    on_undo_after_reboots rm -f "$kept/$key.set"
+    touch "$kept/$key.set"
+    echo "$1 needs a reboot. Apply again after it, since the rest lasts only until then."
+}"""
 
 
 class BootParameter(Tuning):
@@ -17,11 +44,12 @@ class BootParameter(Tuning):
 
     name = "boot.*"
     persistent = True
+    shell_functions = SHELL
 
     @property
     def _key(self) -> str:
         if not re.fullmatch(r"boot\.\w[\w.-]*", self.name):
-            raise AgentError("not a kernel parameter's name; write it as in boot.mitigations")
+            raise AgentError(f"{self.name!r} is not a kernel parameter; write it as in boot.nosmt")
         return self.name.partition(".")[2]
 
     @property
@@ -46,6 +74,9 @@ class BootParameter(Tuning):
         if value is False or not re.fullmatch(r"[\w.,:/+@=-]+", str(value)):
             raise self.bad_value(value, "true, or text with no spaces or quotes")
         return str(value)
+
+    def check_value(self, value: Any) -> None:
+        self.show(self.target(value))
 
     def write(self, state: Value) -> None:
         if self.machine.has("grubby"):
@@ -74,6 +105,15 @@ class BootParameter(Tuning):
         if state is False:
             return "absent"
         return self._key if state is True else f"{self._key}={state}"
+
+    def shell(self, value: Any, host: Host) -> str:
+        return f"kernel_parameter {self.show(self.target(value))}"
+
+    def hazard(self, value: Any) -> str:
+        keeps_guard = str(value).partition(",")[0] in ("1", "auto", "full", "on")
+        if GUARDS.fullmatch(self._key.replace("-", "_")) and not keeps_guard:
+            return "it turns off one of the kernel's defences"
+        return ""
 
     def _update_grub(self) -> None:
         self.machine.run("update-grub", timeout=300)

@@ -4,17 +4,35 @@ import re
 from typing import Any
 
 from agent.errors import AgentError, Unsupported
-from agent.tunings.base import Count, Switch, Tuning
+from agent.tunings.base import Count, Host, Switch, Tuning
+
+SHELL = r"""driver() {
+    old=$(ethtool "$1" "$nic" | sed -n "s/^$2:[[:space:]]*\([a-z0-9]*\).*/\1/p")
+    [ "$old" != "$5" ] || return 0
+    ethtool "$3" "$nic" "$4" "$5"
+    on_undo ethtool "$3" "$nic" "$4" "$old"
+}"""
 
 
 class DriverSetting(Tuning):
     host_wide = False
     show_flag = "--show-coalesce"
     set_flag = "--coalesce"
+    tools = ("ethtool",)
+    shell_functions = SHELL
 
-    def shown(self, pattern: str) -> str:
+    @property
+    def label(self) -> str:
+        """What ethtool calls it when it shows it."""
+        return self.name
+
+    def shell(self, value: Any, host: Host) -> str:
+        wanted = self.show(self.target(value))
+        return f"driver {self.show_flag} '{self.label}' {self.set_flag} {self.name} {wanted}"
+
+    def shown(self, values: str) -> str:
         listing = self.machine.attempt("ethtool", self.show_flag, self.nic.name).stdout
-        found = re.search(pattern, listing, re.M)
+        found = re.search(rf"^{self.label}:\s+({values})", listing, re.M)
         if found is None:
             raise self._refusal("does not have this setting")
         return found[1]
@@ -39,14 +57,15 @@ class AdaptiveRx(DriverSetting, Switch):
 
     name = "adaptive-rx"
     order = 40
+    label = "Adaptive RX"
 
     def read(self) -> bool:
-        return self.shown(r"^Adaptive RX: (on|off)") == "on"
+        return self.shown("on|off") == "on"
 
 
 class Delay(DriverSetting, Count):
     def read(self) -> int:
-        return int(self.shown(rf"^{self.name}:\s+(\d+)"))
+        return int(self.shown(r"\d+"))
 
     def matches(self, state: int, target: int) -> bool:
         # A device rounds down to its own resolution.
@@ -57,6 +76,9 @@ class RxDelay(Delay):
     """Microseconds between receive interrupts while adaptive-rx is off."""
 
     name = "rx-usecs"
+
+    def hazard(self, value: Any) -> str:
+        return "static moderation delays every packet under light load" if value >= 100 else ""
 
 
 class TxDelay(Delay):
@@ -69,8 +91,9 @@ class Gro(DriverSetting, Switch):
     """Generic receive offload. Off helps small requests and slows bulk TCP."""
 
     name = "gro"
+    label = "generic-receive-offload"
     show_flag = "--show-features"
     set_flag = "--features"
 
     def read(self) -> bool:
-        return self.shown(r"^generic-receive-offload: (on|off)") == "on"
+        return self.shown("on|off") == "on"

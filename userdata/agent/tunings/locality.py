@@ -4,16 +4,46 @@ from typing import Any
 
 from agent import cpus
 from agent.errors import Unsupported
-from agent.tunings.base import Switch
+from agent.nic import QUEUE_INTERRUPT_ERE
+from agent.tunings.base import Host, Switch
+
+SHELL = r"""pin_queue() {
+    device=$(readlink -f "/sys/class/net/$nic/device")
+    found=
+    while read -r irq label; do
+        case $label in
+        "$nic" | "$nic"-* | "${device##*/}"-*) ;;
+        *) [ -f "$device/msi_irqs/$irq" ] || continue ;;
+        esac
+        put "/proc/irq/$irq/smp_affinity_list" "$2"
+        found=yes
+    done <<END
+$(awk -v nic="$nic" -v queue="$1" '{ sub(/:/, "", $1) }
+    tolower($NF) ~ "PATTERN" queue "(@|$)" ||
+    ($NF == nic && queue == 0) { print $1, $NF }' /proc/interrupts)
+END
+    [ -n "$found" ] || fail "no interrupt of $nic's queue $1 is named in /proc/interrupts"
+}""".replace("PATTERN", QUEUE_INTERRUPT_ERE)
 
 
 class Placement(Switch):
     """The state maps each interrupt or queue to a list of CPUs."""
 
-    def shares(self, value: Any, direction: str) -> list[list[int]]:
-        if not super().target(value):
+    def check_value(self, value: Any) -> None:
+        if value is not True:
             raise self.bad_value(value, "true, or leave it out to keep the host's own placement")
+
+    def shares(self, value: Any, direction: str) -> list[list[int]]:
+        self.check_value(value)
         return cpus.share_queues(cpus.online_cores(self.machine), self.nic.queues(direction))
+
+    def shell_check(self, host: Host) -> str:
+        count = sum(len(cpus.parse_list(core)) for core in host["cores"])
+        return f"require_shape {count} {host['interface']['queues']:d}"
+
+    def measured_shares(self, host: Host) -> list[tuple[int, list[int]]]:
+        cores = [cpus.parse_list(core) for core in host["cores"]]
+        return list(enumerate(cpus.share_queues(cores, host["interface"]["queues"])))
 
     def show(self, state: dict[str, str]) -> str:
         return " ".join(f"{key}:{listed or 'any'}" for key, listed in state.items())
@@ -23,6 +53,10 @@ class IrqAffinity(Placement):
     """Queue i's interrupt on CPU i; with fewer queues than CPUs, on separate cores."""
 
     name = "irq-affinity"
+    shell_functions = SHELL
+
+    def shell(self, value: Any, host: Host) -> str:
+        return "\n".join(f"pin_queue {n} {share[0]}" for n, share in self.measured_shares(host))
 
     def read(self) -> dict[str, str]:
         # Not the effective affinity, which moves only at the next interrupt.
@@ -51,6 +85,12 @@ class Xps(Placement):
 
     name = "xps"
     host_wide = False
+
+    def shell(self, value: Any, host: Host) -> str:
+        return "\n".join(
+            f'put "/sys/class/net/$nic/queues/tx-{n}/xps_cpus" {cpus.format_mask(share)}'
+            for n, share in self.measured_shares(host)
+        )
 
     def read(self) -> dict[str, str]:
         queues = self.nic.queues("tx")

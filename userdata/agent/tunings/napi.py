@@ -1,10 +1,33 @@
 from __future__ import annotations
 
-from agent.tunings.base import Count
+from pathlib import Path
+from typing import Any
+
+from agent import napi_netlink
+from agent.errors import Unsupported
+from agent.tunings.base import Count, Host
+from agent.tunings.ethtool import Gro
+
+NO_NAPI = "{} has no NAPI polling, which a virtual interface has only with GRO on"
 
 
-class InterfaceFile(Count):
+class NapiSetting(Count):
     host_wide = False
+    order = 60
+
+    def check_value(self, value: Any) -> None:
+        super().target(value)
+
+    def target(self, value: Any) -> Any:
+        # It would be stored, and do nothing.
+        if self.nic.is_virtual and not Gro(self.machine, Gro.name).read():
+            raise Unsupported(NO_NAPI.format(self.nic.name))
+        return super().target(value)
+
+
+class InterfaceFile(NapiSetting):
+    def shell(self, value: Any, host: Host) -> str:
+        return f"""put "/sys/class/net/$nic/{self.name.replace("-", "_")}" {value:d}"""
 
     @property
     def _file(self) -> str:
@@ -27,3 +50,37 @@ class GroFlushTimeout(InterfaceFile):
     """Nanoseconds until a queue with a deferred interrupt is polled."""
 
     name = "gro-flush-timeout"
+
+
+class SuspendTimeout(NapiSetting):
+    """Nanoseconds for which a queue's interrupt stays off while epoll keeps finding work."""
+
+    name = "irq-suspend-timeout"
+    tools = ("python3",)
+
+    @property
+    def shell_functions(self) -> str:  # type: ignore[override]
+        program = Path(napi_netlink.__file__).read_text(encoding="utf-8")
+        return f"irq_suspend_timeout() {{\n    python3 - \"$@\" <<'END'\n{program}END\n}}"
+
+    def shell(self, value: Any, host: Host) -> str:
+        return (
+            'old=$(irq_suspend_timeout "$nic")\n'
+            'on_undo irq_suspend_timeout "$nic" "$old"\n'
+            f'irq_suspend_timeout "$nic" {value:d}'
+        )
+
+    def read(self) -> int:
+        try:
+            timeouts = napi_netlink.timeouts(self.nic.name)
+        except OSError:
+            timeouts = {}
+        if not timeouts:
+            raise Unsupported("it needs Linux 6.13 or newer, and an interface with NAPI polling")
+        return max(timeouts.values())
+
+    def write(self, state: int) -> None:
+        try:
+            napi_netlink.set_timeouts(self.nic.name, state)
+        except PermissionError:
+            raise Unsupported("it needs root") from None

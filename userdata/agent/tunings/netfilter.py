@@ -5,9 +5,19 @@ from typing import Any
 
 from agent.errors import Unsupported
 from agent.machine import Machine
-from agent.tunings.base import Switch
+from agent.tunings.base import Host, Switch
 
 OWN_TABLE = "ip benchlab"
+OWN_RULES = f"""table {OWN_TABLE} {{
+chain input {{ type filter hook input priority 0; ct state established accept; }}
+chain output {{ type filter hook output priority 0; ct state established accept; }}
+}}"""
+PUT_TO_SLEEP = f"""nft list tables | while read -r _ table; do
+    if [ "$table" != "{OWN_TABLE}" ] && ! nft "list table $table" | grep -q 'flags .*dormant'; then
+        nft "add table $table {{ flags dormant; }}"
+        on_undo nft "add table $table"
+    fi
+done"""
 
 
 def _tables(machine: Machine) -> list[str]:
@@ -19,17 +29,26 @@ class ConntrackRule(Switch):
 
     name = "conntrack-rule"
     host_wide = False
+    tools = ("nft",)
 
     def read(self) -> bool:
         return OWN_TABLE in _tables(self.machine)
 
     def write(self, state: bool) -> None:
-        chains = "".join(
-            f"chain {hook} {{ type filter hook {hook} priority 0; ct state established accept; }}\n"
-            for hook in ("input", "output")
+        self.machine.run("nft", OWN_RULES if state else f"delete table {OWN_TABLE}")
+
+    def shell(self, value: Any, host: Host) -> str:
+        if not self.target(value):
+            return "# conntrack-rule off: only the lab ever adds that rule."
+        return (
+            f"if ! nft list table {OWN_TABLE} >/dev/null 2>&1; then\n"
+            f"    nft '{OWN_RULES}'\n"
+            f"    on_undo nft delete table {OWN_TABLE}\n"
+            "fi"
         )
-        script = f"table {OWN_TABLE} {{\n{chains}}}" if state else f"delete table {OWN_TABLE}"
-        self.machine.run("nft", script)
+
+    def hazard(self, value: Any) -> str:
+        return "it only adds an overhead" if value else ""
 
 
 class Firewall(Switch):
@@ -37,6 +56,7 @@ class Firewall(Switch):
 
     name = "firewall"
     host_wide = False
+    tools = ("nft",)
 
     def read(self) -> list[str]:
         """The tables that are awake."""
@@ -46,9 +66,12 @@ class Firewall(Switch):
             if table != OWN_TABLE and not re.search(r"flags .*dormant", self._rules(table))
         )
 
-    def target(self, value: Any) -> list[str]:
-        if super().target(value):
+    def check_value(self, value: Any) -> None:
+        if value is not False:
             raise self.bad_value(value, "false, or leave it out to keep the host's rules")
+
+    def target(self, value: Any) -> list[str]:
+        self.check_value(value)
         legacy = self.machine.path("/proc/net/ip_tables_names")
         if legacy.exists() and legacy.stat().st_uid == 0 and legacy.read_text().strip():
             raise Unsupported("this host has legacy iptables tables, which cannot be set aside")
@@ -67,6 +90,12 @@ class Firewall(Switch):
 
     def show(self, state: list[str]) -> str:
         return ", ".join(state) or "no active table"
+
+    def shell(self, value: Any, host: Host) -> str:
+        return PUT_TO_SLEEP
+
+    def hazard(self, value: Any) -> str:
+        return "it turns the host's firewall off"
 
     def _still_there(self, tables: list[str]) -> set[str]:
         return set(tables) & set(_tables(self.machine))

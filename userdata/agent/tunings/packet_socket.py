@@ -1,11 +1,13 @@
 from __future__ import annotations
 
+import shlex
 import sys
 import time
+from typing import Any
 
 from agent.daemons import Daemon
 from agent.errors import AgentError, Unsupported
-from agent.tunings.base import Switch
+from agent.tunings.base import Host, Switch
 
 ETH_P_ALL = 3
 # Like dhclient's socket: it is shown every packet, and its filter keeps none.
@@ -56,3 +58,17 @@ class PacketSocket(Switch):
 
     def not_taken(self, state: bool, target: bool) -> AgentError:
         return Unsupported("another program holds one (see ss -0p); stop it yourself if you can")
+
+    def shell(self, value: Any, host: Host) -> str:
+        exists = f"""awk '$4 == "{ETH_P_ALL:04x}"' /proc/net/packet | grep -q ."""
+        if not self.target(value):
+            return f"! {exists} || echo 'A program here sees every packet: find it with ss -0p.'"
+        return (
+            f"if ! {exists}; then\n"
+            f'    setsid python3 -c {shlex.quote(HOLDER)} "$nic" </dev/null >/dev/null 2>&1 &\n'
+            '    on_undo kill "$!"\n'
+            "fi"
+        )
+
+    def hazard(self, value: Any) -> str:
+        return "it only adds an overhead" if value else ""

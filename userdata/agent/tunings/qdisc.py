@@ -4,10 +4,27 @@ import re
 from typing import Any
 
 from agent.errors import Unsupported
-from agent.tunings.base import Tuning
+from agent.tunings.base import Host, Tuning
 
 DEFAULT_FILE = "/proc/sys/net/core/default_qdisc"
 KINDS = ("noqueue", "pfifo_fast", "fq_codel", "fq")
+SHELL = f"""rebuild_qdiscs() {{
+    tc qdisc replace dev "$1" root pfifo_fast
+    tc qdisc delete dev "$1" root
+}}
+
+qdisc() {{
+    tc qdisc show dev "$nic" root | grep -q -e ' 0: root' -e "^qdisc $1 " ||
+        fail "$nic has a hand-made qdisc, which could not be put back"
+    if [ -e "/sys/class/net/$nic/device" ]; then
+        on_undo rebuild_qdiscs "$nic"
+        put {DEFAULT_FILE} "$1"
+        rebuild_qdiscs "$nic"
+    elif ! tc qdisc show dev "$nic" root | grep -q "^qdisc $1 "; then
+        tc qdisc replace dev "$nic" root "$1"
+        on_undo tc qdisc delete dev "$nic" root
+    fi
+}}"""
 
 
 class Qdisc(Tuning):
@@ -15,6 +32,8 @@ class Qdisc(Tuning):
 
     name = "qdisc"
     host_wide = False
+    tools = ("tc",)
+    shell_functions = SHELL
 
     def read(self) -> dict[str, Any]:
         listing = self.machine.run("tc", "qdisc", "show", "dev", self.nic.name)
@@ -56,6 +75,12 @@ class Qdisc(Tuning):
 
     def show(self, state: dict[str, Any]) -> str:
         return ", ".join(state["kinds"])
+
+    def shell(self, value: Any, host: Host) -> str:
+        return f"qdisc {self.show(self.target(value))}"
+
+    def hazard(self, value: Any) -> str:
+        return "it drops packets when the ring is full" if value == "noqueue" else ""
 
     @property
     def _uses_default(self) -> bool:

@@ -1,9 +1,18 @@
 from __future__ import annotations
 
+import shlex
 from typing import Any
 
 from agent.errors import Unsupported
-from agent.tunings.base import Switch
+from agent.tunings.base import Host, Switch
+
+SHELL = """stop_units() {
+    systemctl list-units --plain --no-legend --full --state=active,activating "$@" |
+        while read -r unit _; do
+            on_undo systemctl start --no-block "$unit"
+            systemctl stop "$unit"
+        done
+}"""
 
 
 class Services(Switch):
@@ -11,6 +20,10 @@ class Services(Switch):
 
     order = 10
     patterns: tuple[str, ...]
+    shell_functions = SHELL
+
+    def shell(self, value: Any, host: Host) -> str:
+        return f"stop_units {shlex.join(self.patterns)}"
 
     def read(self) -> list[str]:
         if not self.machine.has_systemd:
@@ -66,3 +79,6 @@ class BackgroundServices(Services):
         "unattended-upgrades.service",
         "update-motd.timer",
     )
+
+    def hazard(self, value: Any) -> str:
+        return "it stops time sync, cron and updates"

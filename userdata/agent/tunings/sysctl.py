@@ -1,10 +1,16 @@
 from __future__ import annotations
 
 import re
+import shlex
 from typing import Any
 
 from agent.errors import AgentError, Unsupported
-from agent.tunings.base import Tuning
+from agent.tunings.base import Host, Tuning
+
+GUARDS = re.compile(
+    r"\.(randomize_va_space|\w+_restrict|perf_event_paranoid|unprivileged_\w+|protected_\w+"
+    r"|ptrace_scope|mmap_min_addr|io_uring_disabled|bpf_jit_harden|tcp_syncookies|rp_filter)$"
+)
 
 
 class Sysctl(Tuning):
@@ -15,8 +21,14 @@ class Sysctl(Tuning):
     @property
     def _file(self) -> str:
         if not re.fullmatch(r"sysctl(\.[\w-]+)+", self.name):
-            raise AgentError("not a sysctl's name; write it as in sysctl.net.core.busy_poll")
+            raise AgentError(
+                f"{self.name!r} is not a sysctl's name; write it as in sysctl.net.core.busy_poll"
+            )
         return "/proc/sys/" + "/".join(self.name.split(".")[1:])
+
+    def check_value(self, value: Any) -> None:
+        if self._file and not self.target(value):
+            raise self.bad_value(value, "a number or some text")
 
     def check_allowed(self) -> None:
         # A network namespace hides the host-wide ones under net., or makes them read-only.
@@ -33,3 +45,14 @@ class Sysctl(Tuning):
 
     def write(self, state: str) -> None:
         self.machine.write(self._file, state)
+
+    def shell(self, value: Any, host: Host) -> str:
+        return f"put {self._file} {shlex.quote(self.target(value))}"
+
+    def hazard(self, value: Any) -> str:
+        is_off = self.target(value) in ("0", "-1")
+        return (
+            "it turns off one of the kernel's defences"
+            if GUARDS.search(self.name) and is_off
+            else ""
+        )

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "common/engine.h"
@@ -15,6 +16,16 @@
 
 #define EVENTS_PER_TURN 512
 #define INPUT_SIZE 65536
+
+/* Linux 6.9's struct epoll_params and EPIOCSPARAMS, which older headers lack. */
+struct polling {
+    uint32_t busy_poll_us;
+    uint16_t budget;
+    uint8_t prefer_busy_poll;
+    uint8_t padding;
+};
+#define SET_POLLING _IOW(0x8A, 0x01, struct polling)
+#define LARGEST_UNPRIVILEGED_BUDGET 64
 
 struct epoll_loop {
     struct loop loop;
@@ -33,6 +44,12 @@ static struct loop *epoll_loop_create(const struct loop_options *options,
     int fd = epoll_create1(EPOLL_CLOEXEC);
     if (fd < 0)
         return loop_failed(failure, "cannot create an epoll set", errno);
+    struct polling polling = {.budget = LARGEST_UNPRIVILEGED_BUDGET, .prefer_busy_poll = 1};
+    if (options->prefer_busy_poll && ioctl(fd, SET_POLLING, &polling) < 0) {
+        int error = errno;
+        close(fd);
+        return loop_failed(failure, "epoll cannot prefer polling, which needs Linux 6.9", error);
+    }
     struct epoll_loop *self = allocate_zeroed(1, sizeof *self);
     self->fd = fd;
     self->read_write = options->read_write;

@@ -61,6 +61,7 @@ struct loop_handlers {
 struct loop_options {
     enum engine_kind engine;
     bool read_write;       /* epoll: read and write instead of recv and send */
+    bool prefer_busy_poll; /* epoll: let the kernel keep interrupts off while there is work */
     unsigned busy_poll_us; /* io_uring: NAPI polling time, or 0 */
 };
 

@@ -22,6 +22,7 @@ static const char usage[] =
     "  --read-write      epoll: call read and write instead of recv and send\n"
     "  --idle-threads N  also start N threads that only sleep\n"
     "  --busy-poll USEC  uring: poll the network device for this long before sleeping\n"
+    "  --prefer-polling  epoll: let the kernel keep interrupts off while there is work\n"
     "  --probe           do not listen; exit 0 if these options work here exactly as given\n"
     "  --version         print the version\n";
 
@@ -34,6 +35,7 @@ static const struct option long_options[] = {
     {"read-write", no_argument, NULL, 'r'},
     {"idle-threads", required_argument, NULL, 'i'},
     {"busy-poll", required_argument, NULL, 'B'},
+    {"prefer-polling", no_argument, NULL, 'N'},
     {"probe", no_argument, NULL, 'P'},
     {"version", no_argument, NULL, 'v'},
     {"help", no_argument, NULL, 'h'},
@@ -52,6 +54,8 @@ static void refuse_conflicts(const struct options *options) {
     int status = options->probe ? EXIT_FAILURE : EXIT_USAGE;
     if (options->loop.read_write && options->loop.engine != ENGINE_EPOLL)
         errx(status, "--read-write needs --engine epoll");
+    if (options->loop.prefer_busy_poll && options->loop.engine != ENGINE_EPOLL)
+        errx(status, "--prefer-polling needs --engine epoll");
     if (options->loop.busy_poll_us && options->loop.engine != ENGINE_URING)
         errx(status, "--busy-poll needs --engine uring; epoll follows net.core.busy_poll");
 }
@@ -90,6 +94,9 @@ struct options parse_options(int argc, char **argv) {
         case 'B':
             options.loop.busy_poll_us = whole_number("--busy-poll", optarg, 0, MAX_BUSY_POLL_US);
             break;
+        case 'N':
+            options.loop.prefer_busy_poll = true;
+            break;
         case 'P':
             options.probe = true;
             break;
@@ -106,7 +113,8 @@ struct options parse_options(int argc, char **argv) {
     if (optind < argc)
         refuse_option('?', argv[optind]);
     if (!engine_given)
-        options.loop.engine = options.loop.read_write ? ENGINE_EPOLL : ENGINE_URING;
+        options.loop.engine =
+            options.loop.read_write || options.loop.prefer_busy_poll ? ENGINE_EPOLL : ENGINE_URING;
     refuse_conflicts(&options);
     return options;
 }

@@ -1,0 +1,103 @@
+"""From a name or a file to an Experiment, or to a refusal that says where the fault is."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from benchlab.agents import ask_local_agent
+from benchlab.errors import BadInput
+from benchlab.experiments import model
+from benchlab.experiments.model import Experiment
+from benchlab.recipe import load_recipe, server_names
+from benchlab.settings.choices import choices, suggestion
+from benchlab.settings.toml_file import read_toml
+
+FOLDER = Path(__file__).parent
+TABLES: dict[object, type[BaseModel]] = {
+    "baseline": model.Baseline,
+    "load": model.Load,
+    "published": model.Published,
+    "steps": model.Step,
+}
+
+
+def experiment_names() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.toml"))
+
+
+def load_experiment(source: str) -> Experiment:
+    """A built-in one by name, or the user's by path."""
+    if (name := source.strip().lower()) in experiment_names():
+        return Experiment.model_validate({"name": name, **_built_in(name)})
+    path = Path(source)
+    if not path.exists() and not path.suffix and path.name == source:
+        raise BadInput(
+            f"There is no experiment {source!r}. {choices(experiment_names())}\n"
+            "Or give the path of a TOML file."
+        )
+    own = read_toml(path)
+    base = _extended(path, own.pop("extends", None))
+    inherited = base.get("steps", [])
+    if isinstance(own.get("steps", []), list):
+        own["steps"] = inherited + own.get("steps", [])
+    if isinstance(own.get("load"), dict):
+        own["load"] = base.get("load", {}) | own["load"]
+    try:
+        experiment = Experiment.model_validate({**base, "name": path.stem, **own})
+    except ValidationError as error:
+        raise BadInput(f"{path}: {_explain(error, len(inherited))}") from None
+    _check_settings(path, experiment)
+    return experiment
+
+
+def _built_in(name: str) -> dict[str, Any]:
+    return read_toml(FOLDER / f"{name}.toml")
+
+
+def _extended(path: Path, name: object) -> dict[str, Any]:
+    if name is None:
+        return {}
+    if (known := str(name).strip().lower()) not in experiment_names():
+        raise BadInput(f"{path}: extends: {name!r} is unknown.\n{choices(experiment_names())}")
+    return _built_in(known)
+
+
+def _explain(error: ValidationError, inherited_steps: int) -> str:
+    # A misspelt key is also why something is missing.
+    first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    keys = first["loc"]
+    words = [str(key) for key in keys if not isinstance(key, int)]
+    if keys[:1] == ("steps",) and len(keys) > 1:
+        words[0] = f"step {int(keys[1]) + 1 - inherited_steps}"
+    place = "".join(f"{word}: " for word in words[:-1])
+    if first["type"] == "extra_forbidden":
+        table = next((TABLES[key] for key in reversed(keys[:-1]) if key in TABLES), Experiment)
+        known = [*table.model_fields, *(["extends"] if table is Experiment else [])]
+        return f"{place}{words[-1]!r} is unknown.{suggestion(words[-1], known)}\n{choices(known)}"
+    if keys == ("steps",) and first["type"] != "too_long":
+        return "it has no steps.\nStart each with [[steps]], and give it a name and tunings."
+    cause = first.get("ctx", {}).get("error", first["msg"])
+    return f"{place}{''.join(f'{word}: ' for word in words[-1:])}{cause}."
+
+
+def _check_settings(path: Path, experiment: Experiment) -> None:
+    """The agent knows the tunings and the options, and checks them without touching a host."""
+    if experiment.server not in server_names():
+        raise BadInput(
+            f"{path}: server: {experiment.server!r} is unknown.\n{choices(server_names())}"
+        )
+    changes = {
+        "common": model.Change(tunings=experiment.common),
+        "baseline": experiment.baseline,
+        **{f"step {step.name}": step for step in experiment.steps},
+    }
+    request = {
+        "recipe": load_recipe(experiment.server).model_dump(),
+        "changes": {
+            place: {"tunings": change.tunings, "options": change.options}
+            for place, change in changes.items()
+        },
+    }
+    for place, fault in ask_local_agent("check", request).items():
+        raise BadInput(f"{path}: {place}: {fault}.")

@@ -1,0 +1,201 @@
+"""An experiment, and the configurations that follow from it. See docs/experiments.md."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
+
+from benchlab.recipe import Recipe, load_recipe
+
+Value = bool | int | str
+OPTION_PREFIX = "server."
+MOST_STEPS = 100
+# What a run calls its own configurations, and what --steps and --include take.
+RESERVED = re.compile(r"baseline|control|full|all|none|without-.*")
+WORDS = {"true": True, "on": True, "false": False, "off": False}
+
+
+def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key.strip(), value
+
+
+def _tunings(table: Any) -> Any:
+    """TOML makes tables of a dotted name that is not in quotes."""
+    if not isinstance(table, dict):
+        return table
+    tunings = {}
+    for name, value in _flat(table):
+        if not isinstance(value, Value):
+            raise ValueError(f"{name} is {value!r}. Give it a number, true, false or text")
+        if isinstance(value, str):
+            value = value.strip()
+            # To the kernel, a sysctl's or a parameter's value is text.
+            if "." not in name:
+                value = int(value) if value.isdecimal() else WORDS.get(value.lower(), value.lower())
+        tunings[name] = value
+    return tunings
+
+
+def _option(value: Any) -> Any:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _step_name(name: str) -> str:
+    """It names files, and goes in comma-separated lists."""
+    if not re.fullmatch(r"\w[\w.+-]{0,47}", name):
+        raise ValueError(f"{name!r} is not a step's name. Use up to 48 letters, digits and . _ + -")
+    if RESERVED.fullmatch(name.lower()):
+        raise ValueError(f"a run has its own use for {name!r}. Choose another name")
+    return name
+
+
+def _header(header: str) -> str:
+    if not re.fullmatch(r"[!-9;-~]+:[^\x00-\x1f]*", header):
+        raise ValueError(f"{header!r} is not a header. Write it like 'Host: example.com'")
+    return header
+
+
+Tunings = Annotated[dict[str, Value], BeforeValidator(_tunings)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+class Change(Strict):
+    tunings: Tunings = {}
+    options: dict[str, Annotated[str, BeforeValidator(_option)]] = {}
+    """The server's own."""
+
+    @property
+    def settings(self) -> dict[str, Value]:
+        """Both kinds, under the names that the agent reports."""
+        return self.tunings | {OPTION_PREFIX + name: value for name, value in self.options.items()}
+
+    def without(self, names: Iterable[str]) -> Self:
+        names = set(names)
+        tunings = {k: v for k, v in self.tunings.items() if k not in names}
+        options = {k: v for k, v in self.options.items() if OPTION_PREFIX + k not in names}
+        return self.model_copy(update={"tunings": tunings, "options": options})
+
+
+class Published(Strict):
+    requests_per_second: float = Field(gt=0, allow_inf_nan=False)
+    p99_us: float = Field(gt=0, allow_inf_nan=False)
+
+
+class Baseline(Change):
+    description: str = "The host with only the experiment's common tunings"
+    recreated: bool = False
+    """It brings back overheads that a current host lacks."""
+    published: Published | None = None
+
+
+class Step(Change):
+    name: Annotated[str, AfterValidator(_step_name)]
+    description: str = ""
+    risk: str = ""
+    production: bool = True
+    requires: list[str] = []
+    """Those of its settings without which the rest are not worth measuring."""
+    frames: list[str] = []
+    counters: list[str] = []
+    """These two are its evidence: functions in the profiles, and the server's counters."""
+    published: Published | None = None
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        if not self.settings:
+            raise ValueError(f"{self.name} changes nothing. Give it tunings or options")
+        if stray := [name for name in self.requires if name not in self.settings]:
+            raise ValueError(
+                f"it requires {stray[0]}, which it does not set. Name one that it does"
+            )
+        return self
+
+
+class TuningSet(Change):
+    through: str
+
+
+class Load(Strict):
+    threads: int = Field(16, ge=1, le=1024)
+    connections: int = Field(256, ge=1, le=100_000)
+    headers: list[Annotated[str, AfterValidator(_header)]] = []
+
+
+class Configuration(Change):
+    name: str
+    description: str = ""
+    steps: list[str] = []
+    """Those that it has, in order."""
+    recipe: Recipe | None = None
+    """None on a client."""
+
+    @property
+    def boot_parameters(self) -> dict[str, Value]:
+        return {name: value for name, value in self.tunings.items() if name.startswith("boot.")}
+
+    def then(self, name: str, changes: Iterable[Change], description: str = "") -> "Configuration":
+        tunings, options, steps = dict(self.tunings), dict(self.options), list(self.steps)
+        for change in changes:
+            tunings |= change.tunings
+            options |= change.options
+            steps += [change.name] if isinstance(change, Step) else []
+        made = {"tunings": tunings, "options": options, "steps": steps}
+        return self.model_copy(update=made | {"name": name, "description": description})
+
+    def for_agent(self) -> dict[str, Any]:
+        server = self.recipe and {"recipe": self.recipe.model_dump(), "options": self.options}
+        return {"name": self.name, "tunings": self.tunings, "server": server}
+
+
+class Experiment(Strict):
+    name: str
+    description: str = ""
+    source: str = ""
+    """Whose the published figures are."""
+    server: str = "tserve"
+    load: Load = Load()
+    common: Tunings = {}
+    baseline: Baseline = Baseline()
+    steps: list[Step] = Field(min_length=1, max_length=MOST_STEPS)
+    sets: dict[str, TuningSet] = {}
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        names = [step.name.casefold() for step in self.steps]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two steps are named {twice[0]}. Rename one")
+        return self
+
+    def client(self) -> Configuration:
+        return Configuration(name="client", tunings=self.common)
+
+    def stock(self) -> Configuration:
+        return Configuration(name="stock", recipe=load_recipe(self.server))
+
+    def published_baseline(self) -> Configuration:
+        return self.stock().then("2021", [Change(tunings=self.common), self.baseline])
+
+    def steps_through(self, last: str) -> list[Step]:
+        return self.steps[: [step.name for step in self.steps].index(last) + 1]
+
+    def tuning_set(self, name: str) -> Configuration:
+        own = self.sets[name]
+        changes = [Change(tunings=self.common), *self.steps_through(own.through), own]
+        return self.stock().then(name, changes)

@@ -1,0 +1,1 @@
+"""A measured configuration, written for use elsewhere. One module for each format."""

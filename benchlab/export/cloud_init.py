@@ -1,0 +1,50 @@
+"""User data that installs the shell script, and a unit that runs it at every boot."""
+
+import json
+import textwrap
+
+from benchlab.export.selection import Selection
+from benchlab.export.shell import script_of
+
+SCRIPT = "/usr/local/sbin/benchlab-tuning"
+UNIT_NAME = "benchlab-tuning.service"
+UNIT = f"""\
+[Unit]
+Description=Tuning exported from benchlab
+Wants=network-online.target
+After=network-online.target auditd.service audit-rules.service irqbalance.service
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart={SCRIPT} apply
+
+[Install]
+WantedBy=multi-user.target
+"""
+# Amazon Linux ignores cloud-init's own power_state.
+REBOOT = "systemd-run --no-block --property After=cloud-final.service systemctl reboot"
+
+
+def cloud_init_files(selection: Selection) -> dict[str, str]:
+    script = script_of(selection, selection.tunings)
+    is_debian = any(word in selection.host["os"] for word in ("Debian", "Ubuntu"))
+    packages = script.packages["apt" if is_debian else "dnf"]
+    commands = [f"systemctl enable --now {UNIT_NAME}"]
+    commands += [REBOOT] * any(name.startswith("boot.") for name in selection.tunings)
+    lines = [
+        "#cloud-config",
+        selection.comment,
+        f"# To undo it: systemctl disable {UNIT_NAME}; {SCRIPT} undo",
+        *([f"packages: {json.dumps(packages)}"] if packages else []),
+        "write_files:",
+        _file(SCRIPT, "0755", script.text),
+        _file(f"/etc/systemd/system/{UNIT_NAME}", "0644", UNIT),
+        f"runcmd: {json.dumps(commands)}",
+    ]
+    return {"user-data": "\n".join(lines) + "\n"}
+
+
+def _file(path: str, mode: str, text: str) -> str:
+    content = textwrap.indent(text.rstrip("\n"), " " * 6)
+    return f"  - path: {path}\n    permissions: '{mode}'\n    content: |\n{content}"

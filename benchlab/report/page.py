@@ -1,0 +1,109 @@
+"""report.html: one file that needs nothing else."""
+
+import base64
+import gzip
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from benchlab.agents import Json
+from benchlab.paths import USERDATA
+from benchlab.report import chart, words
+from benchlab.report.evidence import Profile, signs
+from benchlab.report.rows import main_rows, reading_guide
+from benchlab.report.trials import flattened
+from benchlab.run.folder import Run
+from benchlab.statistics import NEGLIGIBLE
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+def report_page(run: Run, summary: Json) -> str:
+    about, metric = run.about, summary["metric"]
+    rows = main_rows(about, summary)
+    figures = {each["name"]: each for each in summary["configurations"]}
+    steps = {step["name"]: step for step in about["experiment"]["steps"]}
+    profiles = {name: Profile(text) for name, text in run.profiles.items() if name in figures}
+    profiles = {name: profile for name, profile in profiles.items() if profile.samples}
+    levels = defaultdict(list)
+    for trial in run.trials:
+        if trial["valid"]:
+            levels[trial["configuration"]].append(trial[metric])
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            run=run,
+            about=about,
+            summary=summary,
+            metric=metric,
+            unit=words.METRICS[metric],
+            answer=words.answer(summary),
+            cautions=[*words.cautions(about, summary), *run.damage],
+            guide=reading_guide(about),
+            rows=rows,
+            steps=steps,
+            level=chart.level_scale([value for values in levels.values() for value in values]),
+            gain=chart.gain_scale(
+                [row.result for row in rows if row.result.get("kind") in ("step", "control")]
+            ),
+            dots={name: chart.dots(values) for name, values in levels.items()},
+            negligible=NEGLIGIBLE,
+            published=_published(about),
+            signs={
+                each["name"]: signs(
+                    steps[each["name"]], (each["before"], each["after"]), figures, profiles
+                )
+                for each in about["comparisons"]
+                if each["kind"] == "step" and each["after"]
+            },
+            profiles=profiles,
+            profile_ids={name: f"profile-{index}" for index, name in enumerate(profiles)},
+            packed={name: _packed(run.profiles[name]) for name in profiles},
+            facts=list(_facts(about["hosts"])),
+        )
+    )
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    for function in (words.whole, words.short, words.signed, words.span):
+        environment.filters[function.__name__] = function
+    # The viewer is the one that `benchlab-host flame` uses.
+    for name in ("flame.css", "flame.js"):
+        source = (USERDATA / "agent" / name).read_text(encoding="utf-8")
+        environment.globals[name.replace(".", "_")] = Markup(source)
+    return environment
+
+
+def _published(about: Json) -> dict[str, Json]:
+    """By step, with each one's gain over the one before."""
+    experiment, found = about["experiment"], {}
+    previous = None
+    for step in [experiment["baseline"] | {"name": "baseline"}, *experiment["steps"]]:
+        if figures := step["published"]:
+            rate = figures["requests_per_second"]
+            found[step["name"]] = figures | {"gain": rate / previous - 1 if previous else None}
+        previous = figures and figures["requests_per_second"]
+    return found
+
+
+def _packed(folded: str) -> str:
+    return base64.b64encode(gzip.compress(folded.encode(), mtime=0)).decode()
+
+
+def _facts(hosts: Json) -> Iterator[tuple[str, object, object]]:
+    server, client = (dict(flattened(hosts[role])) for role in ("server", "client"))
+    for key in server | client:
+        yield key.replace("_", " ").replace(".", ": ", 1), server.get(key, ""), client.get(key, "")

@@ -1,0 +1,82 @@
+"""A run's main table, for the terminal."""
+
+import io
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+from rich.table import Table
+
+from benchlab.agents import Json
+from benchlab.report.rows import Row, main_rows, reading_guide
+from benchlab.report.words import answer, cautions, short, signed, span, whole
+
+PROSE_WIDTH = 100
+
+
+def as_text(headings: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[int]) -> str:
+    table = Table(box=None, pad_edge=False)
+    for index, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if index in numeric else "left", no_wrap=True)
+    for row in rows:
+        table.add_row(*row)
+    # Wider than any row: on a narrow terminal a wrapped line is better than a cut number.
+    text = io.StringIO()
+    Console(file=text, markup=False, emoji=False, highlight=False, width=10_000).print(table)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def paragraph(text: str) -> str:
+    return textwrap.fill(text, PROSE_WIDTH, break_on_hyphens=False, break_long_words=False)
+
+
+def summary_text(about: Json, summary: Json) -> str:
+    rows = main_rows(about, summary)
+    headings = ("", "Req/s", "Req/CPU-s", "p99 ms", "Gain", "95% interval", "Verdict")
+    parts = [
+        paragraph(answer(summary)),
+        as_text(headings, list(map(_cells, rows)), numeric=range(1, 6)),
+        "\n".join(map(paragraph, [reading_guide(about), *cautions(about, summary)])),
+        "\n".join(_left_out(about, rows)),
+    ]
+    for title, counts in (("Rejected trials", "rejected"), ("Warnings", "warnings")):
+        if summary[counts]:
+            lines = [f"  {count}: {reason}" for reason, count in summary[counts].items()]
+            parts.append("\n".join([f"{title}:", *lines]))
+    return "\n" + "\n\n".join(filter(None, parts))
+
+
+def _cells(row: Row) -> list[str]:
+    figures, result = row.figures or {}, row.result
+    p99 = figures.get("latency_us", {}).get("p99")
+    rounds = result.get("rounds_to_settle")
+    notes = [f"about {rounds} rounds would settle it"] * bool(rounds) + row.marks
+    return [
+        row.name,
+        "≥" * figures.get("lower_bound", False) + whole(figures.get("requests_per_second")),
+        whole(figures.get("requests_per_cpu_second")),
+        short(p99 and p99 / 1000),
+        signed(result.get("gain")),
+        span(result.get("interval")),
+        result.get("verdict", "") + (f" ({'; '.join(notes)})" if notes else ""),
+    ]
+
+
+def _left_out(about: Json, rows: Sequence[Row]) -> Iterator[str]:
+    by_reason = defaultdict(list)
+    for row in rows:
+        refused = row.comparison["unsupported"] if row.comparison else about["baseline_unsupported"]
+        if reason := row.comparison.get("not_applied"):
+            by_reason[reason].append(f"all of {row.name}")
+            continue
+        for reason in dict.fromkeys(refused.values()):
+            names = ", ".join(name for name in refused if refused[name] == reason)
+            by_reason[reason].append(f"{names} (in {row.name})")
+    if by_reason:
+        yield "Not applied:"
+    for reason, places in by_reason.items():
+        yield f"  {reason}:"
+        yield from (f"    {place}" for place in places)
+    if about["no_profiles"]:
+        yield f"No flame graphs: {about['no_profiles']}."

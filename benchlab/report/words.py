@@ -1,0 +1,88 @@
+"""Figures and findings as text, the same on the page and in the terminal."""
+
+from collections.abc import Sequence
+
+from benchlab.agents import Json
+
+METRICS = {
+    "requests_per_second": "requests a second",
+    "requests_per_cpu_second": "requests for each CPU-second",
+}
+
+
+def whole(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}"
+
+
+def short(value: float | None) -> str:
+    """Three digits, or all of a whole part that has more."""
+    if value is None:
+        return ""
+    return whole(value) if abs(value) >= 100 else f"{value:.3g}" if abs(value) >= 0.001 else "0"
+
+
+def signed(share: float | None) -> str:
+    return "" if share is None else f"{share:+,.1%}"
+
+
+def span(interval: Sequence[float] | None) -> str:
+    return f"{signed(interval[0])} to {signed(interval[1])}" if interval else ""
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def answer(summary: Json) -> str:
+    """The run's result in a sentence or three."""
+    metric = summary["metric"]
+    levels = {each["name"]: each[metric] for each in summary["configurations"]}
+    if levels["baseline"] is None:
+        return "The baseline has no valid trial, so there is no answer."
+    start, unit = whole(levels["baseline"]), METRICS[metric]
+    if best := summary["best"]:
+        first = (
+            f"From {start} {unit} to {whole(levels[best['name']])} with {_setup(best['name'])}: "
+            f"{signed(best['gain'])} ({span(best['interval'])})."
+        )
+    else:
+        first = f"The baseline did {start} {unit}, and nothing was shown to beat it."
+    sentences = [first]
+    for verdict, lead in (("gain", "What helped"), ("loss", "What hurt")):
+        steps = [s for s in summary["steps"] if s["verdict"] == verdict and s["kind"] == "step"]
+        steps.sort(key=lambda step: -abs(step["gain"]))
+        if steps:
+            named = [f"{step['name']} ({signed(step['gain'])})" for step in steps]
+            sentences.append(f"{lead}: {listed(named)}.")
+    return " ".join(sentences)
+
+
+def _setup(configuration: str) -> str:
+    if configuration.startswith("without-"):
+        return f"every step but {configuration.removeprefix('without-')}"
+    return "every step" if configuration == "full" else f"the steps up to {configuration}"
+
+
+def cautions(about: Json, summary: Json) -> list[str]:
+    """What a reader must know before they trust the answer."""
+    found = []
+    (control,) = (step for step in summary["steps"] if step["kind"] == "control")
+    if control["verdict"] in ("gain", "loss"):
+        found.append(
+            f"The baseline differed from itself by {signed(control['gain'])}. Chance does that in "
+            "a few runs of a hundred, and so does a disturbed lab: repeat the run."
+        )
+    if not summary["complete"]:
+        found.append(
+            f"The run is unfinished: it has {summary['rounds']} of {about['rounds']} rounds."
+        )
+    if summary["preview"]:
+        found.append("This is a preview: it has fewer than five rounds.")
+    if any(each["lower_bound"] for each in summary["configurations"]):
+        found.append("Something other than the server capped the rates marked ≥.")
+    if any(each["recreated"] for each in about["comparisons"]):
+        found.append(
+            "Steps marked re-created remove overheads that the baseline put back. "
+            "--baseline stock shows what an untouched host would gain."
+        )
+    return found + [about["lab"]["caveat"]] * bool(about["lab"]["caveat"])

@@ -1,0 +1,79 @@
+"""How a run was asked for: kept in its folder, to repeat it or to go on with it."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchlab.agents import Json
+from benchlab.errors import BadInput
+from benchlab.experiments import experiment_names, load_experiment
+from benchlab.labs.seam import Lab
+from benchlab.run.folder import Run
+from benchlab.run.plan import Plan
+from benchlab.run.runner import stored_plan
+from benchlab.settings import Settings
+from benchlab.settings.loading import merge_settings
+
+SETTINGS_OF = {"ssh": ("server_host", "client_hosts"), "vm": ("tuning",), "aws": ("name",)}
+# What shapes an AWS lab's figures. Its network and keys are the user's own business.
+DEPLOYED = ("name", "server_cpus", "client_cpus", "os", "kernel", "ami")
+
+
+@dataclass(frozen=True)
+class Request:
+    source: str
+    """The experiment's name, or its path."""
+    lab: str
+    settings: Settings
+    plan: Plan
+    region: str | None = None
+
+    def record(self, lab: Lab) -> Json:
+        is_built_in = self.source.strip().lower() in experiment_names()
+        return {
+            "experiment_source": self.source if is_built_in else str(Path(self.source).absolute()),
+            "settings": self.settings.as_overrides(),
+            "commands": list(map(shlex.join, self._commands(lab))),
+        }
+
+    def _commands(self, lab: Lab) -> list[list[str]]:
+        plan, settings, defaults = (
+            self.plan,
+            self.settings.as_overrides(),
+            Settings().as_overrides(),
+        )
+
+        def flags(keys: tuple[str, ...]) -> list[str]:
+            changed = [key for key in keys if settings[key] != defaults[key]]
+            return [word for key in changed for word in ("-c", f"{key}={settings[key]}")]
+
+        run = ["benchlab", "run", self.source, "--on", self.lab, "--baseline", plan.baseline]
+        if len(plan.chosen_steps) < len(plan.experiment.steps):
+            run += ["--steps", ",".join(plan.chosen_steps) or "none"]
+        run += ["--ablate"] * plan.ablate + ["--rounds", str(plan.rounds)]
+        run += ["--duration", f"{plan.duration or lab.trial_seconds:g}s"]
+        run += flags(SETTINGS_OF.get(self.lab, ()))
+        if not (rental := lab.rental):
+            return [run]
+        up = ["benchlab", "up", *flags(DEPLOYED), "-c", f"server_type={rental.server_type}"]
+        up += ["-c", f"client_type={rental.client_type}"]
+        return [[*command, "--region", rental.region] for command in (up, run)]
+
+
+def resumed_request(run: Run, source: str | None, overrides: Mapping[str, object]) -> Request:
+    """The settings are the run's own, not those of a lab.toml that is here now."""
+    plan, about = stored_plan(run), run.about
+    source = source or about["experiment_source"]
+    if source.strip().lower() not in experiment_names() and not Path(source).exists():
+        raise BadInput(f"The experiment {source} is not there.\nGive its path before --resume.")
+    now = load_experiment(source)
+    # A copy of the file may have another name.
+    if now.model_dump(exclude={"name"}) != plan.experiment.model_dump(exclude={"name"}):
+        raise BadInput(
+            f"{source} is not the experiment that the run began with: it has changed.\n"
+            "Put it back as run.json has it, or start a new run."
+        )
+    settings = merge_settings({"run.json:": about["settings"], "-c": overrides})
+    rental = about["lab"]["rental"] or {}
+    return Request(source, about["lab"]["kind"], settings, plan, rental.get("region"))

@@ -1,0 +1,81 @@
+"""benchlab report and compare, on the stored run."""
+
+import csv
+import io
+import json
+
+import pytest
+
+from benchlab.run import is_finished
+from benchlab.run.folder import RunFolder
+from tests.benchlab.stored import FORMAT_1, copy_of_run
+
+pytest_plugins = ["tests.fake_aws.fixtures"]
+
+
+def test_a_format_1_run_opens_whole_with_the_results_that_it_had(benchlab, tmp_path):
+    folder = copy_of_run(tmp_path / "run")
+    stored = json.loads((FORMAT_1 / "summary.json").read_text())
+
+    done = benchlab("report", folder, "--json")
+
+    assert (done.status, len(done.data["trials"])) == (0, 25)
+    for now, then in zip(done.data["steps"], stored["steps"], strict=True):
+        assert (now["name"], now["verdict"]) == (then["name"], then["verdict"])
+        assert now["interval"] == pytest.approx(then["interval"])
+    assert (folder / "report.html").read_text().count('class="flame"') == 4
+    assert is_finished(RunFolder(folder).read())
+    assert benchlab("export", folder).status == 0
+
+
+def test_a_damaged_line_is_named_and_the_rest_is_saved(benchlab, tmp_path):
+    path = copy_of_run(tmp_path / "run") / "trials.jsonl"
+    lines = path.read_bytes().splitlines(keepends=True)
+    path.write_bytes(b"".join([*lines[:6], b"\x00\xff{\n", *lines[7:]]))
+    done = benchlab("report", path.parent, "--json")
+    assert (done.status, len(done.data["trials"])) == (0, 24)
+    assert "Line 7 of trials.jsonl is damaged" in done.err
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("{", "is damaged"), ("[]", "is damaged"), ('{"format": 2}', "newer")]
+)
+def test_a_description_that_cannot_be_read(benchlab, tmp_path, text, message):
+    (tmp_path / "run.json").write_text(text)
+    done = benchlab("report", tmp_path)
+    assert (done.status, message in done.error) == (2, True)
+
+
+def test_text_from_a_host_is_no_formula_and_does_not_drive_the_terminal(benchlab, tmp_path):
+    def edit(about, trials):
+        trials[0] |= {"valid": False, "reasons": ['=HYPERLINK("x")\x1b[2J[bold]']}
+
+    folder = copy_of_run(tmp_path / "run", edit)
+    first, second, *rest = csv.DictReader(io.StringIO(benchlab("report", folder, "--csv").out))
+    assert (first["reasons"][:12], len(rest)) == ("'=HYPERLINK(", 23)
+    assert float(second["latency_us.p99"]) > 0
+    assert '1: =HYPERLINK("x")?[2J[bold]' in benchlab("report", folder).out
+
+
+def test_compare_shows_what_differed_and_the_price_and_gives_no_verdict(benchlab, tmp_path):
+    def on_aws(about, trials):
+        rental = {"region": "us-east-2", "server_type": "c5n.xlarge", "client_type": "c5n.4xlarge"}
+        about["lab"]["rental"] = rental | {
+            "server_dollars_per_hour": 0.36,
+            "price_source": "a list",
+        }
+        about["hosts"]["server"]["command_line"] += " a_long_parameter_that_only_this_host_has=on"
+        for trial in trials:
+            trial["requests_per_second"] = 1e6
+
+    folders = FORMAT_1, copy_of_run(tmp_path / "aws", on_aws)
+    compared = benchlab("compare", *folders, "--json").data
+    assert compared["differences"].keys() == {
+        *("region", "server_type", "client_type", "server.command_line")
+    }
+    prices = [run["configurations"][0]["dollars_per_billion_requests"] for run in compared["runs"]]
+    assert prices == [None, pytest.approx(0.1)]
+    out = benchlab("compare", *folders).out
+    for text in ("Dollars for a billion", "... a_long_parameter", "no verdict between runs"):
+        assert text in out
+    assert benchlab("compare", FORMAT_1).status == 2

@@ -1,0 +1,17 @@
+"""format-1 is a real local run. It must open, unchanged, in every later release."""
+
+import json
+import shutil
+from pathlib import Path
+
+FORMAT_1 = Path(__file__).with_name("format-1")
+
+
+def copy_of_run(destination, edit=lambda about, trials: None):
+    shutil.copytree(FORMAT_1, destination)
+    about = json.loads((destination / "run.json").read_text())
+    trials = list(map(json.loads, (destination / "trials.jsonl").read_text().splitlines()))
+    edit(about, trials)
+    (destination / "run.json").write_text(json.dumps(about))
+    (destination / "trials.jsonl").write_text("".join(json.dumps(each) + "\n" for each in trials))
+    return destination

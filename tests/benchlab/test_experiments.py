@@ -1,0 +1,81 @@
+import pytest
+
+from benchlab.errors import BadInput
+from benchlab.experiments import load_experiment
+from benchlab.experiments.loading import FOLDER
+
+STEP = '[[steps]]\nname = "mine"\n'
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text):
+        (tmp_path / "own.toml").write_text(text)
+        return load_experiment(str(tmp_path / "own.toml"))
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "tunings",
+    [
+        'tunings = { "sysctl.net.core.somaxconn" = 8192, "boot.nosmt" = true, gro = false }',
+        'tunings = { sysctl.net.core.somaxconn = 8192, boot.nosmt = true, gro = " Off " }',
+        "[steps.tunings]\nsysctl.net.core.somaxconn = 8_192\nboot.nosmt = true\ngro = false",
+    ],
+)
+def test_any_sysctl_or_kernel_parameter_is_a_step(load, tunings):
+    experiment = load(STEP + tunings)
+    assert (experiment.name, experiment.server, experiment.load.connections) == (
+        "own",
+        "tserve",
+        256,
+    )
+    (step,) = experiment.steps
+    assert step.tunings == {"sysctl.net.core.somaxconn": 8192, "boot.nosmt": True, "gro": False}
+
+
+def test_it_can_go_on_from_a_built_in_one(load):
+    own = load(
+        f'extends = "http"\n[load]\nconnections = 64\n{STEP}options = {{ steering = false }}'
+    )
+    http = load_experiment("HTTP")
+    assert (own.steps[:-1], own.baseline) == (http.steps, http.baseline)
+    assert (own.load.connections, own.load.headers) == (64, http.load.headers)
+    assert own.steps[-1].options == {"steering": "off"}
+
+
+def test_the_built_in_one_passes_the_checks_that_a_users_does(load):
+    assert load((FOLDER / "http.toml").read_text()).steps == load_experiment("http").steps
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "it has no steps"),
+        ('[steps]\nname = "a"', r"it has no steps.\nStart each with \[\[steps\]\]"),
+        (STEP, "step 1: mine changes nothing"),
+        (f'extends = "http"\n{STEP}tuning = {{ gro = false }}', "step 1: 'tuning' .* mean tunings"),
+        ('extends = "htp"', "Choose from: http"),
+        ('extend = "http"', "Did you mean extends"),
+        (STEP + 'tunings = { "net.core.somaxconn" = 1 }', "put sysctl. or boot. before it"),
+        (STEP + "tunings = { grow = false }", "no tuning 'grow'; choose from .* gro,"),
+        (STEP + "tunings = { rx-usecs = -1 }", "step mine: -1 is not a value of rx-usecs"),
+        (STEP + "tunings = { xps = false }", "give true, or leave it out"),
+        (STEP + 'tunings = { "boot.a" = "b; reboot" }', "no spaces or quotes"),
+        (STEP + 'tunings = { "sysctl.../../etc/passwd" = 1 }', "not a sysctl's name"),
+        (STEP + 'tunings = { "sysctl.net.ipv4.tcp_rmem" = [1, 2] }', "Give it a number"),
+        (STEP + 'options = { engine = "kqueue" }', "choose from epoll, uring"),
+        (STEP + 'requires = ["xps"]\ntunings = { gro = false }', "requires xps"),
+        ('[[steps]]\nname = "../a"\ntunings = { gro = false }', "not a step's name"),
+        ('[[steps]]\nname = "Control"\ntunings = { gro = false }', "has its own use"),
+        (2 * (STEP + "tunings = { gro = false }\n"), "two steps are named mine"),
+        ('extends = "http"\nserver = "nginx2"', "Choose from: .*tserve"),
+        ('extends = "http"\nload.connections = 0', "load: connections: .* greater than"),
+        ('extends = "http"\nload.headers = ["a: b\\r\\nc: d"]', "not a header"),
+    ],
+)
+def test_a_fault_is_named_with_its_place(load, text, message):
+    with pytest.raises(BadInput, match=rf"own\.toml: .*(\n.*)?{message}") as refusal:
+        load(text)
+    assert len(str(refusal.value).splitlines()) <= 2

@@ -1,0 +1,58 @@
+"""Thousands of seeded runs through the real schedule and the real verdicts."""
+
+import math
+import random
+
+import pytest
+
+from benchlab.experiments import Experiment
+from benchlab.run import make_plan
+from benchlab.run.schedule import visits
+from benchlab.summary import judge
+
+RUNS = 4000
+NOISE = 0.02
+# The second step needs a reboot, as in http.
+STEPS = [
+    {"name": f"s{n}", "tunings": {f"{'boot' if n == 1 else 'sysctl'}.s{n}": 1}} for n in range(10)
+]
+PLAN = make_plan(Experiment(name="simulated", steps=STEPS)).model_copy(update={"no_profiles": "-"})
+ABOUT = PLAN.model_dump() | {"metric": "rate"}
+
+
+def simulate(seed, drift=0.0, unequal=False, boots=0.0, planted=None):
+    """`drift` is a slope over the run and a random walk; `boots` is how much boots differ."""
+    dice, trials, level = random.Random(f"noise {seed}"), [], 0.0
+    noise = {
+        each.name: NOISE * (dice.choice((0.5, 1, 3)) if unequal else 1)
+        for each in PLAN.configurations
+    }
+    for visit in visits(PLAN.model_copy(update={"seed": seed})):
+        boot = dice.gauss(0, boots)
+        for slot in visit:
+            level += drift * (1 / 96 + dice.gauss(0, 0.05))
+            name = slot.configuration.name
+            rate = math.exp(level + boot + dice.gauss(0, noise[name]))
+            rate *= 1.05 if planted in slot.configuration.steps else 1
+            trials.append(
+                {"round": slot.round, "configuration": name, "rate": rate}
+                | {"valid": True, "lower_bound": []}
+            )
+    return {row["name"]: row["verdict"] for row in judge(ABOUT, trials)}
+
+
+@pytest.mark.parametrize(
+    "world",
+    [{}, {"drift": 0.1}, {"unequal": True}, {"drift": 0.1, "unequal": True, "boots": 0.03}],
+    ids=["plain", "drift", "unequal noise", "both, and unequal boots"],
+)
+def test_ten_steps_with_no_effect_seldom_get_any_false_verdict(world):
+    false = sum(bool({"gain", "loss"} & {*simulate(n, **world).values()}) for n in range(RUNS))
+    print(f"{false / RUNS:.1%} false")
+    assert 0 < false <= 0.06 * RUNS
+
+
+def test_a_lone_gain_of_five_percent_is_mostly_found():
+    found = sum(simulate(n, planted=f"s{n % 10}")[f"s{n % 10}"] == "gain" for n in range(RUNS))
+    print(f"{found / RUNS:.1%} found")
+    assert found >= 0.7 * RUNS

@@ -1,0 +1,89 @@
+"""The lease, the survey and the counters, on a host with an ENA card."""
+
+import time
+
+import pytest
+
+from agent import calls, configuration, lease
+from agent.counters import SlowMeter
+from agent.errors import AgentError
+from agent.nic import Nic
+from agent.survey import survey
+
+
+def holder(token, seconds=60):
+    return {"token": token, "seconds": seconds}
+
+
+def release(host, token):
+    return calls.answer(host, "release", {"holder": holder(token)})
+
+
+def test_a_host_has_one_run_until_it_ends_dies_or_is_evicted(host, monkeypatch):
+    assert lease.claim(host, holder("a"), None) is None
+    assert lease.claim(host, holder("a"), None) is None
+    assert lease.claim(host, holder("b"), "someone else")["token"] == "a"
+    assert lease.claim(host, holder("b"), "a") is None
+    release(host, "b")
+    assert lease.claim(host, holder("c"), None) is None
+    later = time.time() + 61
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert lease.claim(host, holder("d"), None) is None
+
+
+@pytest.mark.parametrize("next_run", [None, "b"])
+def test_a_call_that_arrives_after_its_run_has_ended_changes_nothing(host, catalog, next_run):
+    lease.claim(host, holder("a"), None)
+    release(host, "a")
+    if next_run:
+        lease.claim(host, holder(next_run), None)
+    request = {"holder": holder("a"), "configuration": catalog["configurations"]["2021"]}
+    with pytest.raises(AgentError, match="the run has ended"):
+        calls.answer(host, "stage", request)
+    assert not configuration.is_covered(host)
+
+
+def test_an_evicted_run_does_not_put_back_what_the_next_has_set(host, catalog):
+    lease.claim(host, holder("b"), None)
+    configuration.cover(host, catalog["configurations"]["2021"])
+    release(host, "a")
+    assert configuration.is_covered(host)
+    assert lease.claim(host, holder("c"), None)["token"] == "b"
+
+
+def test_a_survey_reads_states_from_the_untouched_host_and_spares_the_boot_loader(host, sets):
+    configuration.keep(host, {"name": "extreme", "tunings": sets["extreme"], "server": None})
+    configuration.apply_tunings(host)
+    host.commands.clear()
+    wanted = {"qdisc": "noqueue", "boot.mitigations": "off", "boot.nosmt": True, "sysctl.a.b": 1}
+
+    found = survey(host, [{"tunings": wanted, "server": None}])
+
+    assert found["untouched"] == {
+        "qdisc": "fq_codel",
+        "boot.mitigations": "absent",
+        "boot.nosmt": "absent",
+    }
+    (tried,) = found["tried"]
+    assert (tried["qdisc"]["state"], tried["boot.nosmt"]["state"]) == ("noqueue", "nosmt")
+    assert tried["sysctl.a.b"]["status"] == "unsupported"
+    assert {name for name in tried if tried[name].get("hazard")} == {"qdisc", "boot.mitigations"}
+    assert not [argv for argv in host.commands if "--update-kernel=ALL" in argv]
+
+
+def test_allowances_and_the_ssm_agents_cpu_are_counted_from_the_start(host):
+    def now(exceeded, ticks):
+        host._ethtool = lambda *arguments: (
+            f"NIC statistics:\n     pps_allowance_exceeded: {exceeded}\n"
+            "     conntrack_allowance_available: 136812\n     queue_0_tx_cnt: 5\n"
+        )
+        host.put("/proc/7/stat", f"7 (ssm-agent-worke) S {'1 ' * 10}{ticks} 0 99 99")
+        host.put("/proc/8/stat", f"8 (tserve) R {'1 ' * 10}{1000 * ticks} 0 99 99")
+
+    now(exceeded=7, ticks=50)
+    meter = SlowMeter(host, Nic(host))
+    meter._started -= 1000
+    now(exceeded=10, ticks=150)
+    found = meter.read()
+    assert found["counters"] == {"pps_allowance_exceeded": 3, "cpu_vulnerabilities": 0}
+    assert found["cpu"]["ssm_cores"] == pytest.approx(0.001, rel=0.1)

@@ -1,0 +1,47 @@
+"""Finds out what a host can take, by trying it: a driver may accept a value and ignore it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from agent import configuration
+from agent.converge import UNSUPPORTED, converge, first_state
+from agent.daemons import Daemon
+from agent.errors import AgentError
+from agent.machine import Machine
+from agent.server import Server
+from agent.tunings import find_tuning
+
+
+def survey(machine: Machine, configurations: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Server options are among the names, as `server.NAME`. The boot loader is only read."""
+    configuration.cover(machine, configuration.UNTOUCHED)
+    Daemon(machine, "server").stop()
+    untouched: dict[str, str] = {}
+    tried = []
+    for wanted in configurations:
+        outcomes = converge(machine, wanted["tunings"], spare_persistent=True)
+        found = {each.name: asdict(each) for each in outcomes if each.name in wanted["tunings"]}
+        for name, result in found.items():
+            with suppress(AgentError, OSError):
+                tuning, value = find_tuning(machine, name), wanted["tunings"][name]
+                if name not in untouched:
+                    untouched[name] = tuning.show(first_state(tuning))
+                state = tuning.target(value) if tuning.persistent else tuning.read()
+                result.update(state=tuning.show(state), hazard=tuning.hazard(value))
+        if wanted["server"]:
+            server, options = (
+                Server(machine, wanted["server"]["recipe"]),
+                wanted["server"]["options"],
+            )
+            refused = server.refusals(options)
+            untouched.update({f"server.{name}": value for name, value in server.defaults().items()})
+            for name, value in options.items():
+                status = UNSUPPORTED if name in refused else "possible"
+                result = {"status": status, "detail": refused.get(name, ""), "state": value}
+                found[f"server.{name}"] = result
+        tried.append(found)
+    return {"untouched": untouched, "tried": tried}
