@@ -1,5 +1,6 @@
 """The benchlab command. Slow imports wait inside the commands, so that --help is instant."""
 
+import io
 import signal
 import sys
 
@@ -43,6 +44,8 @@ def run_app(commands: typer.Typer, name: str) -> None:
     for number in (getattr(signal, each, None) for each in ("SIGTERM", "SIGHUP")):
         if number and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that is not UTF-8.
     try:
         commands(prog_name=name)
     except BenchlabError as error:

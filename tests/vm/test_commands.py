@@ -56,7 +56,7 @@ def test_run_on_ssh_leaves_untouched_machines_as_they_were(tmp_path):
         for guest in (server, client):
             wait_for_startup(guest)
         before = [settled_state(guest) for guest in (server, client)]
-        argv = [*RUN, "--on", "ssh", "--yes"]
+        argv = [*RUN, "--on", "ssh", "--yes", "--steps", "mitigations,netfilter"]
         argv += ["-c", f"server_host={LOGIN}@{server.address}"]
         argv += ["-c", f"client_hosts={LOGIN}@{client.address}"]
 

@@ -3,6 +3,9 @@
 import csv
 import io
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -79,3 +82,12 @@ def test_compare_shows_what_differed_and_the_price_and_gives_no_verdict(benchlab
     for text in ("Dollars for a billion", "... a_long_parameter", "no verdict between runs"):
         assert text in out
     assert benchlab("compare", FORMAT_1).status == 2
+
+
+def test_a_terminal_that_is_not_utf_8(tmp_path):
+    def edit(about, trials):
+        trials[0]["warnings"] = ["\N{SNOWMAN}"]
+
+    argv = [sys.executable, "-m", "benchlab", "report", copy_of_run(tmp_path / "run", edit)]
+    done = subprocess.run(argv, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True)
+    assert (done.returncode, b"1: \\u2603" in done.stdout) == (0, True)
