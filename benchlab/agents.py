@@ -31,11 +31,10 @@ class Agent:
         done = self.host.run([*agent, "call", name], stdin=json.dumps(request), timeout=timeout)
         return _answer(done, f"On {self.host.name}: ")
 
-    def reboot(self) -> None:
-        """Returns when a new boot has finished starting up."""
-        old_boot = self.call("reboot", {})["boot_id"]
+    def await_boot(self, old_boot: str) -> None:
+        """Returns when another boot has finished starting up."""
         deadline = time.monotonic() + REBOOT_SECONDS
-        time.sleep(10)
+        time.sleep(5)
         while time.monotonic() < deadline:
             # A host that is going down or coming up fails in many ways.
             with suppress(BenchlabError):

@@ -9,14 +9,14 @@ from benchlab.labs.seam import Lab
 
 PREPARE_SECONDS = 2400
 INSPECT = """umask 022 && mkdir -p "$1" && cd "$1" && python3 -V &&
-{ [ ! -e built ] || { echo built; cat built; }; }"""
+{ [ ! -e src/agent ] || echo agent; [ ! -e built ] || cat built; }"""
 UNPACK = 'umask 022 && cd "$1" && rm -rf src built && mkdir src && tar -xzf bundle.tar.gz -C src'
 
 
 def provision(lab: Lab, role: str, agent: Agent, bundle: Bundle, claim: Callable[[], None]) -> Json:
     """Returns the host's facts. `claim` is called before anything of another run's could change."""
     found = _shell(agent, INSPECT).split()
-    if "built" in found:
+    if "agent" in found:
         claim()
     if bundle.sha256 not in found:
         agent.host.put(f"{agent.home}/bundle.tar.gz", bundle.content)

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from statistics import geometric_mean, median
 
 from benchlab.agents import Json
-from benchlab.statistics import Gain, paired_gain, rounds_to_settle, verdicts
+from benchlab.statistics import ALPHA, Gain, paired_gain, rounds_to_settle, verdicts
 
 PREVIEW_BELOW_ROUNDS = 5
 BASELINE = "baseline"
+UNRELIABLE_FROM_FAULTS = 2
 
 
 def summarize(run: Json, trials: Sequence[Json]) -> Json:
@@ -25,7 +26,8 @@ def summarize(run: Json, trials: Sequence[Json]) -> Json:
         "configurations": figures,
         "steps": [row for row in rows if row["kind"] != "total"],
         "total": next((row for row in rows if row["kind"] == "total"), None),
-        "best": _best(rows, figures, valid, run["metric"]),
+        "best": best_of(rows, trials, run["metric"]),
+        "unreliable": _unreliable(trials),
         "rejected": Counter(reason for trial in trials for reason in trial["reasons"]),
         "warnings": Counter(each for trial in trials for each in trial["warnings"]),
     }
@@ -39,11 +41,17 @@ def judge(run: Json, trials: Sequence[Json]) -> list[Json]:
         for each in run["comparisons"]
         if (gain := _gain(valid[each["before"]], valid[each["after"]], run["metric"]))
     }
-    judged = verdicts(gains)
+    judged, unreliable = verdicts(gains), _unreliable(trials)
     return [
-        _row(each, judged.get(each["name"]), gains.get(each["name"]), valid, len(gains))
+        _row(each, judged.get(each["name"]), gains.get(each["name"]), valid, len(gains), unreliable)
         for each in run["comparisons"]
     ]
+
+
+def _unreliable(trials: Sequence[Json]) -> dict[str, int]:
+    """The configurations that failed more than once for reasons of their own, and how often."""
+    faults = Counter(t["configuration"] for t in trials if not t["valid"] and not t["may_pass"])
+    return {name: count for name, count in faults.items() if count >= UNRELIABLE_FROM_FAULTS}
 
 
 def _valid(trials: Sequence[Json]) -> dict[str, list[Json]]:
@@ -66,6 +74,7 @@ def _row(
     gain: Gain | None,
     valid: dict[str, list[Json]],
     comparisons: int,
+    unreliable: dict[str, int],
 ) -> Json:
     before, after = valid[comparison["before"]], valid[comparison["after"]]
     caps = sorted({cap for trial in before + after for cap in trial["lower_bound"]})
@@ -78,6 +87,10 @@ def _row(
         verdict, reason = "invalid", "no round has a valid trial on both sides"
     elif (caps and verdict in ("negligible", "loss")) or (feigned and verdict == "gain"):
         verdict, reason = "inconclusive", f"a limit may have caused this: {'; '.join(caps)}"
+    elif comparison["after"] in unreliable and verdict != "loss":
+        # The trials that survived would flatter it.
+        verdict = "inconclusive"
+        reason = f"it failed in {unreliable[comparison['after']]} trials"
     elif verdict == "inconclusive":
         rounds = rounds_to_settle(gain, comparisons)
         reason = f"about {rounds} rounds would settle it" if rounds else "it needs far more rounds"
@@ -120,18 +133,16 @@ def _medians(samples: Iterable[Json]) -> dict[str, float]:
     return {key: median(values) for key, values in columns.items()}
 
 
-def _best(
-    rows: Sequence[Json], figures: Sequence[Json], valid: dict[str, list[Json]], metric: str
-) -> Json | None:
+def best_of(rows: Sequence[Json], trials: Sequence[Json], metric: str) -> Json | None:
     """Only a configuration that won a comparison, since the highest of many is partly luck."""
-    sides = {"gain": "after", "loss": "before"}
-    winners = {
-        r[sides[r["verdict"]]] for r in rows if r["verdict"] in sides and r["kind"] != "control"
-    }
-    if any(trial["lower_bound"] for trial in valid[BASELINE]):
-        return None
-    for each in sorted((f for f in figures if f["name"] in winners), key=lambda f: -f[metric]):
-        gain = _gain(valid[BASELINE], valid[each["name"]], metric)
-        if gain and gain.interval and gain.interval[0] > 0:
-            return {"name": each["name"], "gain": gain.estimate, "interval": list(gain.interval)}
-    return None
+    valid, sides = _valid(trials), {"gain": "after", "loss": "before"}
+    won = [row for row in rows if row["verdict"] in sides and row["kind"] != "control"]
+    proven = {row["after"] for row in won if (row["verdict"], row["before"]) == ("gain", BASELINE)}
+    uncapped = [trial for trial in valid[BASELINE] if not trial["lower_bound"]]
+    found = []
+    for name in sorted({row[sides[row["verdict"]]] for row in won} - _unreliable(trials).keys()):
+        gain = _gain(uncapped, valid[name], metric)
+        is_significant = gain and (name in proven or gain.p_value <= ALPHA / len(rows))
+        if gain and gain.interval and gain.interval[0] > 0 and is_significant:
+            found.append({"name": name, "gain": gain.estimate, "interval": list(gain.interval)})
+    return max(found, key=lambda each: each["gain"], default=None)

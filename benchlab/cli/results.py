@@ -118,6 +118,8 @@ def export_command(
         show(files[first].rstrip("\n"))
         if others:
             say(f"{first} needs {', '.join(others)} beside it. --out DIR writes them all.")
+    for doubt in selection.doubts:
+        say(doubt)
     if selection.left_out:
         names = ",".join(selection.left_out)
         say(f"This differs from what was measured. To have it exactly: --include {names}")

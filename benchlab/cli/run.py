@@ -86,7 +86,7 @@ def run_command(
 
     say(f"Lab: {request.lab}")
     try:
-        if resume and run.is_finished(folder.read()):
+        if resume and run.is_finished(folder):
             say("This run is already complete.")
         else:
             with _open_lab(request, region, profile) as lab:
@@ -153,6 +153,6 @@ def _salvage(folder: "RunFolder", as_json: bool, profile: str | None) -> None:
         return
     with suppress(BenchlabError):
         publish(folder, as_json=as_json)
-    if not is_finished(folder.read()):
+    if not is_finished(folder):
         again = [own_command(), "run", "--resume", str(folder.path)]
         say(f"To go on: {shlex.join(again + (['--profile', profile] if profile else []))}")

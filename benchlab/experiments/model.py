@@ -110,6 +110,8 @@ class Step(Change):
     description: str = ""
     risk: str = ""
     production: bool = True
+    on_top: bool = False
+    """It would make earlier steps idle, so an ablation adds it to the full set instead."""
     requires: list[str] = []
     """Those of its settings without which the rest are not worth measuring."""
     frames: list[str] = []

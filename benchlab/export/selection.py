@@ -1,13 +1,13 @@
 """Which tunings an export holds, and what it has to say about them."""
 
 import textwrap
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from benchlab.agents import Json
 from benchlab.errors import BadInput
 from benchlab.experiments.model import Value
-from benchlab.report.words import METRICS, whole
+from benchlab.report.words import METRICS, cautions, signed, whole
 from benchlab.run.folder import Run
 from benchlab.settings.choices import choices, suggestion
 from benchlab.summary import summarize
@@ -24,6 +24,8 @@ class Selection:
     left_out: dict[str, str]
     """Why, by step. Only those whose absence changes something."""
     notes: list[str]
+    doubts: Sequence[str] = ()
+    """Those of the notes that say why the run does not support this export."""
 
     @property
     def comment(self) -> str:
@@ -62,16 +64,21 @@ def select(run: Run, name: str | None, include: Collection[str]) -> Selection:
     }
 
     host, metric = about["hosts"]["server"], summary["metric"]
+    doubts = [
+        f"Warning, {step['name']}: it is included, and was a loss of {signed(step['gain'])}."
+        for step in summary["steps"]
+        if step["verdict"] == "loss" and step["name"] in layers.keys() - dropped
+    ]
+    if not summary["best"]:
+        doubts.append("The run did not show that any configuration beats its baseline.")
     notes = [
         f"From benchlab: the configuration {name} of {about['experiment']['name']}, measured on "
         f"{about['started'][:10]} in the {about['lab']['kind']} lab at "
         f"{whole(figures[name][metric])} {METRICS[metric]}.",
         f"The host had {host['cpus']} CPUs, {host['os']}, Linux {host['kernel']} and a "
         f"{host['interface']['driver']} interface.",
-        *(
-            ["The run did not show that any configuration beats its baseline."]
-            * (not summary["best"])
-        ),
+        *doubts,
+        *cautions(about, summary),
         "",
     ]
     if tunings == measured["tunings"]:
@@ -85,7 +92,7 @@ def select(run: Run, name: str | None, include: Collection[str]) -> Selection:
     if measured["options"]:
         options = ", ".join(f"{key}={value}" for key, value in measured["options"].items())
         notes += ["", f"The server's own options are yours to set. It ran with: {options}."]
-    return Selection(name, tunings, host, left_out, notes)
+    return Selection(name, tunings, host, left_out, notes, doubts)
 
 
 def _fullest(about: Json, figures: Collection[str]) -> str:

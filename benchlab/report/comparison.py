@@ -1,11 +1,11 @@
 """Several runs side by side. Launches differ by 5 to 10% for no reason, so there is no verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from benchlab.agents import Json
 from benchlab.report.terminal import as_text, paragraph
 from benchlab.report.trials import flattened
-from benchlab.report.words import METRICS, short, signed, whole
+from benchlab.report.words import METRICS, cautions, short, signed, whole
 from benchlab.run.folder import Run
 from benchlab.summary import summarize
 
@@ -37,6 +37,13 @@ def _circumstances(about: Json) -> Json:
         "program": experiment["server"],
         "load": experiment["load"],
         **{key: about[key] for key in ("baseline", "chosen_steps", "ablate", "rounds", "duration")},
+        "common": experiment["common"],
+        "steps": {
+            step["name"]: step["tunings"] | step["options"]
+            for step in [experiment["baseline"] | {"name": "baseline"}, *experiment["steps"]]
+            if step["name"] in ("baseline", *about["chosen_steps"])
+        },
+        "not_applied": {each["name"]: list(each["unsupported"]) for each in about["comparisons"]},
         **about["hosts"],
     }
 
@@ -49,7 +56,12 @@ def _side(folder: str, run: Run) -> Json:
         each["dollars_per_billion_requests"] = (
             hourly / 3600 / rate * 1e9 if hourly and rate else None
         )
-    return {"folder": folder, "lab": run.about["lab"], **summary}
+    return {
+        "folder": folder,
+        "lab": run.about["lab"],
+        "cautions": cautions(run.about, summary),
+        **summary,
+    }
 
 
 def comparison_text(compared: Json) -> str:
@@ -65,16 +77,19 @@ def comparison_text(compared: Json) -> str:
                 as_text([title, *numbers], rows, range(1, len(runs) + 1) if numeric else ())
             )
 
-    def each_configuration(key: str) -> list[dict[str, float | None]]:
-        return [{c["name"]: c[key] for c in run["configurations"]} for run in runs]
+    def figures(key: str, shown: Callable[[float], str], bound: str) -> list[dict[str, str]]:
+        return [
+            {
+                c["name"]: bound * c["lower_bound"] + shown(c[key])
+                for c in run["configurations"]
+                if c[key]
+            }
+            for run in runs
+        ]
 
     for metric, unit in METRICS.items():
-        title = unit[0].upper() + unit[1:]
-        add_table(title, [{k: whole(v) for k, v in c.items()} for c in each_configuration(metric)])
-    prices = each_configuration("dollars_per_billion_requests")
-    add_table(
-        "Dollars for a billion requests", [{k: short(v) for k, v in c.items()} for c in prices]
-    )
+        add_table(unit[0].upper() + unit[1:], figures(metric, whole, "≥"))
+    add_table("Dollars for a billion requests", figures("dollars_per_billion_requests", short, "≤"))
     add_table(
         "Gain",
         [
@@ -95,9 +110,9 @@ def comparison_text(compared: Json) -> str:
     for number, run in zip(numbers, runs, strict=True):
         if rental := run["lab"]["rental"]:
             notes.append(f"{number} Dollars are for the server alone, by {rental['price_source']}.")
-    for caveat in dict.fromkeys(filter(None, (run["lab"]["caveat"] for run in runs))):
-        whose = [n for n, run in zip(numbers, runs, strict=True) if run["lab"]["caveat"] == caveat]
-        notes.append(f"{''.join(whose)} {caveat}")
+    for caution in dict.fromkeys(each for run in runs for each in run["cautions"]):
+        whose = [n for n, run in zip(numbers, runs, strict=True) if caution in run["cautions"]]
+        notes.append(f"{''.join(whose)} {caution}")
     return "\n\n".join([*parts, "\n".join(map(paragraph, notes))])
 
 

@@ -13,11 +13,17 @@ class Row:
     result: Json = field(default_factory=dict)
     """From the summary. The baseline has none."""
     comparison: Json = field(default_factory=dict)
+    rounds: int = 0
 
     @property
     def marks(self) -> list[str]:
-        is_partial = self.comparison.get("unsupported") and not self.comparison["not_applied"]
-        marks = {"in part": is_partial, "re-created": self.comparison.get("recreated")}
+        comparison, pairs = self.comparison, self.result.get("pairs", 0)
+        is_partial = comparison.get("unsupported") or comparison.get("overridden")
+        marks = {
+            "in part": is_partial and not comparison["not_applied"],
+            "re-created": comparison.get("recreated"),
+            f"{pairs} of {self.rounds} rounds": 0 < pairs < self.rounds,
+        }
         return [mark for mark, holds in marks.items() if holds]
 
 
@@ -26,8 +32,10 @@ def main_rows(about: Json, summary: Json) -> list[Row]:
     results = {each["name"]: each for each in [*summary["steps"], summary["total"]] if each}
     rows = [Row("baseline", figures["baseline"])]
     for each in about["comparisons"]:
-        shown = each["before"] if about["ablate"] and each["kind"] == "step" else each["after"]
-        rows.append(Row(each["name"], figures.get(shown), results[each["name"]], each))
+        shown = each["before"] if str(each["before"]).startswith("without-") else each["after"]
+        rows.append(
+            Row(each["name"], figures.get(shown), results[each["name"]], each, summary["rounds"])
+        )
     return rows
 
 

@@ -50,8 +50,7 @@ def summary_text(about: Json, summary: Json) -> str:
 def _cells(row: Row) -> list[str]:
     figures, result = row.figures or {}, row.result
     p99 = figures.get("latency_us", {}).get("p99")
-    rounds = result.get("rounds_to_settle")
-    notes = [f"about {rounds} rounds would settle it"] * bool(rounds) + row.marks
+    notes = [result["reason"], *row.marks] if result.get("verdict") == "inconclusive" else row.marks
     return [
         row.name,
         "≥" * figures.get("lower_bound", False) + whole(figures.get("requests_per_second")),

@@ -45,8 +45,10 @@ def answer(summary: Json) -> str:
             f"From {start} {unit} to {whole(levels[best['name']])} with {_setup(best['name'])}: "
             f"{signed(best['gain'])} ({span(best['interval'])})."
         )
+    elif summary["configurations"][0]["lower_bound"]:
+        first = f"The baseline did at least {start} {unit}; it was capped, so there is no total."
     else:
-        first = f"The baseline did {start} {unit}, and nothing was shown to beat it."
+        first = f"The baseline did {start} {unit}, and no configuration was shown to beat it."
     sentences = [first]
     for verdict, lead in (("gain", "What helped"), ("loss", "What hurt")):
         steps = [s for s in summary["steps"] if s["verdict"] == verdict and s["kind"] == "step"]
@@ -72,6 +74,8 @@ def cautions(about: Json, summary: Json) -> list[str]:
             f"The baseline differed from itself by {signed(control['gain'])}. Chance does that in "
             "a few runs of a hundred, and so does a disturbed lab: repeat the run."
         )
+    for name, count in summary["unreliable"].items():
+        found.append(f"{name} failed in {count} trials, so it gets no credit for the others.")
     if not summary["complete"]:
         found.append(
             f"The run is unfinished: it has {summary['rounds']} of {about['rounds']} rounds."

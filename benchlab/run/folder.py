@@ -12,6 +12,7 @@ from benchlab.agents import Json
 from benchlab.errors import BadInput, BenchlabError
 
 FORMAT = 1
+HOLDS_HOSTS = "unfinished"
 TRIAL_KEYS = {"round", "configuration", "requests_per_second", "valid", "reasons"}
 
 
@@ -44,7 +45,14 @@ class RunFolder:
             )
 
     def begin(self, about: Json) -> None:
+        self.write(HOLDS_HOSTS, "The run has not put its hosts back. Resume it to do that.\n")
         self.write_json("run.json", {"format": FORMAT, **about})
+
+    def end(self) -> None:
+        (self.path / HOLDS_HOSTS).unlink(missing_ok=True)
+
+    def has_ended(self) -> bool:
+        return not (self.path / HOLDS_HOSTS).exists()
 
     def has_begun(self) -> bool:
         return (self.path / "run.json").exists()

@@ -46,6 +46,7 @@ class Hosts:
         self.facts: dict[str, Json] = {}
         self._holder, self._take_over = holder, take_over
         self._claimed: set[str] = set()
+        self._rebooting_from: dict[str, str] = {}
 
     def prepare(self) -> None:
         self.progress("Preparing the hosts: twrk and tserve are built unless they are there")
@@ -79,7 +80,7 @@ class Hosts:
         staged = self._call("server", "stage", {"configuration": configuration.for_agent()})
         if staged["needs_reboot"] or afresh:
             self.progress(f"Rebooting {self.lab.server.name}")
-            self.agents["server"].reboot()
+            self._reboot("server")
 
     def trial(
         self, plan: Plan, configuration: Configuration, seconds: float, *, profile: bool = False
@@ -96,13 +97,16 @@ class Hosts:
             "reply_timeout": self.lab.reply_timeout_seconds,
             "patience": PATIENCE_SECONDS,
         }
+        watched = {
+            "server": sorted({name for each in plan.configurations for name in each.tunings})
+        }
         return together(
             {
                 role: partial(
                     self._call,
                     role,
                     "trial",
-                    shared | {"configuration": side.for_agent()},
+                    shared | {"configuration": side.for_agent(), "watch": watched.get(role, [])},
                     seconds + CALL_SECONDS * (1 + profile),
                 )
                 for role, side in {"server": configuration, "client": plan.client}.items()
@@ -125,6 +129,15 @@ class Hosts:
         request = request | {"role": role, "holder": self._holder}
         return self.agents[role].call(name, request, timeout=timeout)
 
+    def _reboot(self, role: str) -> None:
+        self._rebooting_from[role] = self._call(role, "reboot", {})["boot_id"]
+        try:
+            self.agents[role].await_boot(self._rebooting_from[role])
+        except BenchlabError:
+            del self._rebooting_from[role]
+            raise
+        del self._rebooting_from[role]
+
     def _claim(self, role: str) -> None:
         other = self._call(role, "claim", {"evict": None})["held_by"]
         if other and (self._take_over or is_dead(other, self._holder)):
@@ -141,10 +154,13 @@ class Hosts:
     def _release(self, role: str) -> Json:
         agent = self.agents[role]
         try:
+            if old_boot := self._rebooting_from.get(role):  # Ctrl-C came during a reboot.
+                self.progress(f"Waiting for {agent.host.name} to finish its reboot")
+                agent.await_boot(old_boot)
             answer = self._call(role, "release", {})
             if answer["needs_reboot"]:
                 self.progress(f"Rebooting {agent.host.name} into its own kernel parameters")
-                agent.reboot()
+                self._reboot(role)
                 answer = self._call(role, "release", {})
             for each in answer["outcomes"]:
                 if each["status"] in ("failed", "needs-reboot"):

@@ -29,6 +29,8 @@ class Comparison(Strict):
     """Why it has neither."""
     changes: dict[str, tuple[str, str]] = {}
     unsupported: dict[str, str] = {}
+    overridden: list[str] = []
+    """In an ablation, its settings that a later step sets to something else."""
     hazards: dict[str, str] = {}
     recreated: bool = False
 
@@ -79,22 +81,21 @@ class Plan(Strict):
             else:
                 steps.append(step.without(refused))
 
-        measured = [start, start.then(CONTROL, [], "The baseline again")]
-        whole = start.then(FULL, steps, "Every step")
+        measured = {
+            each.name: each for each in (start, start.then(CONTROL, [], "The baseline again"))
+        }
         last = start
-        for index, step in enumerate(steps):
-            if self.ablate:
-                others = steps[:index] + steps[index + 1 :]
-                before = start.then(f"without-{step.name}", others, f"Every step but {step.name}")
-                after = whole
-            else:
-                before, after = last, start.then(step.name, steps[: index + 1], step.description)
+        for step in steps:
+            before, after = (
+                self._ablated(start, steps, step)
+                if self.ablate
+                else (last, _rung(start, steps, step))
+            )
             rows[step.name] = self._compare(rows[step.name], step, before, after, server)
             if not rows[step.name].not_applied:
-                measured.append(before if self.ablate else after)
+                sides = sorted((before, after), key=lambda each: each.name != FULL)
+                measured |= {each.name: each for each in sides}
                 last = after
-        if last is whole:
-            measured.insert(2, whole)
 
         comparisons = [Comparison(name=CONTROL, kind="control", before=BASELINE, after=CONTROL)]
         comparisons += rows.values()
@@ -105,7 +106,7 @@ class Plan(Strict):
         on_client = self.asked_of_client()
         return self.model_copy(
             update={
-                "configurations": measured,
+                "configurations": list(measured.values()),
                 "comparisons": comparisons,
                 "client": on_client.without(client.refusals(on_client)),
                 "baseline_unsupported": server.refusals(asked),
@@ -113,6 +114,17 @@ class Plan(Strict):
                 "no_profiles": no_profiles,
             }
         )
+
+    @staticmethod
+    def _ablated(
+        start: Configuration, steps: list[Step], step: Step
+    ) -> tuple[Configuration, Configuration]:
+        core = [each for each in steps if not each.on_top]
+        whole = start.then(FULL, core, "Every step")
+        if step.on_top:
+            return whole, whole.then(step.name, [step], step.description)
+        others = [each for each in core if each is not step]
+        return start.then(f"without-{step.name}", others, f"Every step but {step.name}"), whole
 
     def _compare(
         self,
@@ -123,7 +135,12 @@ class Plan(Strict):
         server: Abilities,
     ) -> Comparison:
         changes = server.differences(before, after)
-        found: dict[str, object] = {"hazards": server.hazards(step)}
+        overridden = [
+            name for name, value in step.settings.items() if after.settings[name] != value
+        ]
+        found: dict[str, object] = {"hazards": server.hazards(step), "overridden": overridden}
+        if lost := [name for name in step.requires if name in overridden]:
+            return row.model_copy(update=found | {"not_applied": f"a later step undoes {lost[0]}"})
         if not changes:
             reason = "the host is already so" + (", or a later step sets it" * self.ablate)
             reason = f"as far as it can be set, {reason}" if row.unsupported else reason
@@ -142,6 +159,10 @@ class Plan(Strict):
 
     def _steps(self) -> list[Step]:
         return [step for step in self.experiment.steps if step.name in self.chosen_steps]
+
+
+def _rung(start: Configuration, steps: list[Step], step: Step) -> Configuration:
+    return start.then(step.name, steps[: steps.index(step) + 1], step.description)
 
 
 def make_plan(

@@ -54,6 +54,7 @@ def measure(
             }
         )
         Walk(hosts, plan, folder).to_the_end()
+    folder.end()
 
 
 def resume(lab: Lab, folder: RunFolder, progress: Progress, *, take_over: bool = False) -> None:
@@ -70,10 +71,13 @@ def resume(lab: Lab, folder: RunFolder, progress: Progress, *, take_over: bool =
                         "Start a new run."
                     )
         Walk(hosts, plan, folder).to_the_end()
+    folder.end()
 
 
-def is_finished(run: Run) -> bool:
-    return not visits(stored_plan(run), finished_slots(run))
+def is_finished(folder: RunFolder) -> bool:
+    """Every trial is made, and the hosts are back as they were."""
+    run = folder.read()
+    return folder.has_ended() and not visits(stored_plan(run), finished_slots(run))
 
 
 def stored_plan(run: Run) -> Plan:

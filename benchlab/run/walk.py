@@ -59,7 +59,7 @@ class Walk:
             answers = self.hosts.trial(self.plan, slot.configuration, self.seconds)
             trial = record_trial(*slot.key, answers, self._setting)
             may_retry = attempt < MOST_ATTEMPTS and self._cool_downs < MOST_COOL_DOWNS
-            trial["retried"] = trial.pop("may_pass") and may_retry
+            trial["retried"] = trial["may_pass"] and may_retry
             self.folder.add_trial(trial)
             if not trial["retried"]:
                 break

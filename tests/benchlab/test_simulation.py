@@ -8,7 +8,7 @@ import pytest
 from benchlab.experiments import Experiment
 from benchlab.run import make_plan
 from benchlab.run.schedule import visits
-from benchlab.summary import judge
+from benchlab.summary import best_of, judge
 
 RUNS = 4000
 NOISE = 0.02
@@ -20,7 +20,7 @@ PLAN = make_plan(Experiment(name="simulated", steps=STEPS)).model_copy(update={"
 ABOUT = PLAN.model_dump() | {"metric": "rate"}
 
 
-def simulate(seed, drift=0.0, unequal=False, boots=0.0, planted=None):
+def simulate(seed, drift=0.0, unequal=False, boots=0.0, planted=None, factor=1.05):
     """`drift` is a slope over the run and a random walk; `boots` is how much boots differ."""
     dice, trials, level = random.Random(f"noise {seed}"), [], 0.0
     noise = {
@@ -33,12 +33,13 @@ def simulate(seed, drift=0.0, unequal=False, boots=0.0, planted=None):
             level += drift * (1 / 96 + dice.gauss(0, 0.05))
             name = slot.configuration.name
             rate = math.exp(level + boot + dice.gauss(0, noise[name]))
-            rate *= 1.05 if planted in slot.configuration.steps else 1
+            rate *= factor if planted in slot.configuration.steps else 1
             trials.append(
                 {"round": slot.round, "configuration": name, "rate": rate}
                 | {"valid": True, "lower_bound": []}
             )
-    return {row["name"]: row["verdict"] for row in judge(ABOUT, trials)}
+    rows = judge(ABOUT, trials)
+    return {row["name"]: row["verdict"] for row in rows} | {"best": best_of(rows, trials, "rate")}
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,9 @@ def simulate(seed, drift=0.0, unequal=False, boots=0.0, planted=None):
     ids=["plain", "drift", "unequal noise", "both, and unequal boots"],
 )
 def test_ten_steps_with_no_effect_seldom_get_any_false_verdict(world):
-    false = sum(bool({"gain", "loss"} & {*simulate(n, **world).values()}) for n in range(RUNS))
+    false = sum(
+        any(v in ("gain", "loss") for v in simulate(n, **world).values()) for n in range(RUNS)
+    )
     print(f"{false / RUNS:.1%} false")
     assert 0 < false <= 0.06 * RUNS
 
@@ -56,3 +59,7 @@ def test_a_lone_gain_of_five_percent_is_mostly_found():
     found = sum(simulate(n, planted=f"s{n % 10}")[f"s{n % 10}"] == "gain" for n in range(RUNS))
     print(f"{found / RUNS:.1%} found")
     assert found >= 0.7 * RUNS
+
+
+def test_a_harmful_step_seldom_makes_a_winner_of_the_one_before_it():
+    assert sum(bool(simulate(n, planted="s5", factor=0.8)["best"]) for n in range(1000)) <= 10

@@ -78,7 +78,7 @@ def test_in_an_ablation_the_best_may_lack_a_step():
 
 def test_a_control_that_differs_is_a_caution_and_never_the_best():
     summary = summarize(about(), trials("baseline", LOW) + trials("control", HIGH))
-    assert "nothing was shown to beat it" in answer(summary)
+    assert "no configuration was shown to beat it" in answer(summary)
     assert "The baseline differed from itself" in cautions(about(), summary)[0]
 
 
@@ -88,3 +88,22 @@ def test_a_run_that_was_cut_short_says_so():
         "The run is unfinished: it has 3 of 5 rounds.",
         "This is a preview: it has fewer than five rounds.",
     ]
+
+
+def test_a_step_that_often_breaks_the_server_gets_no_credit_for_the_rest():
+    given = (
+        trials("baseline", LOW)
+        + trials("noqueue", HIGH)[:3]
+        + trials("noqueue", HIGH, **BROKEN)[3:]
+    )
+    summary = summarize(about("noqueue"), given)
+    step = summary["steps"][1]
+    assert (step["verdict"], step["reason"]) == ("inconclusive", "it failed in 2 trials")
+    assert summary["best"] is None
+    assert "noqueue failed in 2 trials" in cautions(about("noqueue"), summary)[0]
+
+
+def test_one_capped_baseline_trial_does_not_hide_the_best():
+    baseline = trials("baseline", LOW)[:4] + trials("baseline", LOW, **CAPPED)[4:]
+    given = baseline + trials("netfilter", NEAR_LOW) + trials("noqueue", HIGH)
+    assert summarize(about("netfilter", "noqueue"), given)["best"]["name"] == "noqueue"

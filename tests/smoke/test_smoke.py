@@ -147,6 +147,11 @@ def test_plain_taskcat_runs_what_is_staged_and_clean_removes_what_it_leaves(acco
     assert smoke("--stage", "staged").returncode == 0
     argv = [PROJECT / "scripts/taskcat", "test", "run", "--minimal-output"]
     done = subprocess.run(argv, cwd=tmp_path / "staged", capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    said = done.stdout + done.stderr
+    assert (said.count("CREATE_COMPLETE"), said.count("DELETE_COMPLETE")) == (3, 3), said
+    # Last of all it fetches a stylesheet for its report, which it cannot be told not to do.
+    assert ["taskcat_reporting.css" in line for line in said.splitlines() if "ERROR" in line] == [
+        True
+    ]
     assert sum("ExpiryRole" in name for name in account.inventory()) == 3
     assert smoke("--clean").returncode == 0

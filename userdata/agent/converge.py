@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -87,6 +88,16 @@ def drifted(machine: Machine, wanted: Mapping[str, Any], before: list[Outcome]) 
     held = {each.name: wanted[each.name] for each in before if each.status in (APPLIED, ALREADY)}
     now = converge(machine, held, preview=True)
     return [each.name for each in now if each.name in held and each.status != ALREADY]
+
+
+def readings(machine: Machine, names: Iterable[str]) -> dict[str, Any]:
+    """Of those tunings that can be read, and that nothing moves unasked."""
+    found = {}
+    for tuning in (find_tuning(machine, name) for name in names):
+        if not tuning.moves_by_itself:
+            with suppress(AgentError, OSError):
+                found[tuning.name] = tuning.read()
+    return found
 
 
 def first_state(tuning: Tuning) -> Any:

@@ -12,7 +12,7 @@ from dataclasses import asdict
 from typing import Any
 
 from agent import configuration, profile, rendezvous
-from agent.converge import NEEDS_REBOOT, Outcome, converge, drifted
+from agent.converge import NEEDS_REBOOT, Outcome, converge, drifted, readings
 from agent.counters import Meter, SlowMeter
 from agent.errors import AgentError
 from agent.machine import Machine, complaint
@@ -37,6 +37,8 @@ def play(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
 def _serve(machine: Machine, request: Mapping[str, Any], result: dict[str, Any]) -> None:
     wanted, patience = request["configuration"], request["patience"]
     result["outcomes"] = outcomes = configuration.apply_tunings(machine)
+    # What other steps of the run set has to stay as it is, too.
+    untouched = readings(machine, set(request["watch"]) - set(wanted["tunings"]))
     # Met even after a failure, so that the client learns of it at once.
     with closing(rendezvous.await_client(request["token"], patience)) as line:
         _require_in_force(outcomes)
@@ -60,7 +62,8 @@ def _serve(machine: Machine, request: Mapping[str, Any], result: dict[str, Any])
         if recorded:
             result["profile"] = recorded.folded
     _add(result, slow.read())
-    result["drifted"] = drifted(machine, wanted["tunings"], outcomes)
+    moved = [name for name, now in readings(machine, untouched).items() if now != untouched[name]]
+    result["drifted"] = drifted(machine, wanted["tunings"], outcomes) + sorted(moved)
 
 
 def _load(machine: Machine, request: Mapping[str, Any], result: dict[str, Any]) -> None:

@@ -27,7 +27,7 @@ def test_a_format_1_run_opens_whole_with_the_results_that_it_had(benchlab, tmp_p
         assert (now["name"], now["verdict"]) == (then["name"], then["verdict"])
         assert now["interval"] == pytest.approx(then["interval"])
     assert (folder / "report.html").read_text().count('class="flame"') == 4
-    assert is_finished(RunFolder(folder).read())
+    assert is_finished(RunFolder(folder))
     assert benchlab("export", folder).status == 0
 
 
@@ -51,7 +51,11 @@ def test_a_description_that_cannot_be_read(benchlab, tmp_path, text, message):
 
 def test_text_from_a_host_is_no_formula_and_does_not_drive_the_terminal(benchlab, tmp_path):
     def edit(about, trials):
-        trials[0] |= {"valid": False, "reasons": ['=HYPERLINK("x")\x1b[2J[bold]']}
+        trials[0] |= {
+            "valid": False,
+            "may_pass": False,
+            "reasons": ['=HYPERLINK("x")\x1b[2J[bold]'],
+        }
 
     folder = copy_of_run(tmp_path / "run", edit)
     first, second, *rest = csv.DictReader(io.StringIO(benchlab("report", folder, "--csv").out))
@@ -68,13 +72,15 @@ def test_compare_shows_what_differed_and_the_price_and_gives_no_verdict(benchlab
             "price_source": "a list",
         }
         about["hosts"]["server"]["command_line"] += " a_long_parameter_that_only_this_host_has=on"
+        about["experiment"]["common"]["sysctl.net.core.somaxconn"] = 16
         for trial in trials:
             trial["requests_per_second"] = 1e6
 
     folders = FORMAT_1, copy_of_run(tmp_path / "aws", on_aws)
     compared = benchlab("compare", *folders, "--json").data
     assert compared["differences"].keys() == {
-        *("region", "server_type", "client_type", "server.command_line")
+        *("region", "server_type", "client_type", "server.command_line"),
+        "common.sysctl.net.core.somaxconn",
     }
     prices = [run["configurations"][0]["dollars_per_billion_requests"] for run in compared["runs"]]
     assert prices == [None, pytest.approx(0.1)]

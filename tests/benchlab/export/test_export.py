@@ -14,7 +14,7 @@ from benchlab.run import make_plan
 from benchlab.run.abilities import Abilities
 from benchlab.run.folder import RunFolder
 from tests.benchlab.run.answers import answers, trial
-from tests.benchlab.stored import FORMAT_1
+from tests.benchlab.stored import FORMAT_1, copy_of_run
 
 pytest_plugins = ["tests.fake_aws.fixtures"]
 
@@ -75,6 +75,8 @@ def test_risky_steps_are_left_out_and_it_says_so(export):
     ("step", "is_left_out"),
     [
         ({"tunings": {"boot.nospectre_v2": True}}, True),
+        ({"tunings": {"boot.iommu.passthrough": 1}}, True),
+        ({"tunings": {"boot.tsx": "off"}}, False),
         ({"tunings": {"boot.mitigations": "auto,nosmt"}}, False),
         ({"tunings": {"sysctl.net.ipv4.tcp_syncookies": 0}}, True),
         ({"tunings": {"background-services": False}}, True),
@@ -132,3 +134,15 @@ def test_a_users_text_stays_text(export):
 def test_refusals(export, options, message):
     done = export(*options)
     assert (done.status, done.out, message in done.error) == (2, "", True)
+
+
+def test_a_step_that_hurt_is_not_exported_in_silence(benchlab, tmp_path):
+    def netfilter_hurts(about, trials):
+        for each in trials:
+            is_slow = each["configuration"] == "netfilter"
+            each["requests_per_cpu_second"] = (500 if is_slow else 1000) + each["round"]
+
+    done = benchlab("export", copy_of_run(tmp_path / "run", netfilter_hurts), "--include", "all")
+    for said in (done.out, done.err):
+        assert "netfilter: it is included, and was a loss of -49" in said
+        assert "did not show that any configuration beats" in said

@@ -180,13 +180,17 @@ def test_an_exported_script_does_what_the_agent_does_and_undoes_it(lab, plan, ho
         assert by_agent.endswith("20000000\n")
 
 
-def test_a_tuning_changed_during_a_trial_spoils_it(lab, plan, reasons):
-    meddler = when_under_load(
-        lab, lambda: shell(lab.server, "echo 99 >/proc/sys/net/core/somaxconn")
-    )
+def test_a_tuning_changed_during_a_trial_spoils_it_even_if_only_a_later_step_sets_it(
+    lab, plan, reasons
+):
+    meddling = "echo 99 >/proc/sys/net/core/somaxconn; PATH=$PATH:/usr/sbin ethtool -K lab0 gro on"
+    meddler = when_under_load(lab, lambda: shell(lab.server, meddling))
     found = reasons(rung(plan, "noqueue"), seconds=2)
     meddler.join()
-    assert found == ["sysctl.net.core.somaxconn changed on the server"]
+    shell(lab.server, "PATH=$PATH:/usr/sbin ethtool -K lab0 gro off")
+    assert found == [
+        f"{name} changed on the server" for name in ("sysctl.net.core.somaxconn", "gro")
+    ]
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def test_text_from_users_and_hosts_stays_text(report):
     experiment["steps"][0] |= {"description": ODD, "risk": ODD}
     run.about["hosts"]["server"]["os"] = ODD
     run.about["commands"] = [ODD]
-    run.trials[0] |= {"valid": False, "reasons": [ODD]}
+    run.trials[0] |= {"valid": False, "may_pass": False, "reasons": [ODD]}
     run.profiles["baseline"] = f"{ODD};{ODD} 5\n"
 
     page = report(run)

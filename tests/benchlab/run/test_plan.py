@@ -132,3 +132,12 @@ def test_consent_names_every_tuning_the_reboots_and_the_risks():
     assert "qdisc = pfifo_fast and noqueue" in text
     assert "my-server will REBOOT up to 7 times" in text
     assert "Risk of netfilter: The host has no firewall" in text
+
+
+def test_an_ablation_of_http_leaves_no_step_idle_without_saying_so():
+    plan = make_plan(HTTP, ablate=True)
+    rows, configurations = by_name(plan.comparisons), by_name(plan.configurations)
+    assert (rows["io-uring"].before, rows["io-uring"].after) == ("full", "io-uring")
+    assert "engine" not in configurations["full"].options
+    assert rows["interrupts"].overridden == ["adaptive-rx", "tx-usecs"]
+    assert rows["interrupt-suspension"].overridden == []

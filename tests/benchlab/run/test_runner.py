@@ -21,11 +21,16 @@ class StandInAgent:
         self.host, self.facts = SimpleNamespace(name=role), dict(FACTS)
         self.running = self.next_boot = "off"
         self.boots, self.trials, self.faults = 0, [], {}
-        self.trouble = lambda request: {}
+        self.trouble, self.is_down = lambda request: {}, False
 
     def call(self, name, request, timeout):
         if name in self.faults:
             raise self.faults[name]
+        if self.is_down:
+            raise HostUnreachable("it is rebooting")
+        if name == "reboot":
+            self.is_down = True
+            return {"boot_id": "old"}
         if name == "claim":
             return {"held_by": None}
         if name == "survey":
@@ -41,8 +46,10 @@ class StandInAgent:
         self.next_boot = "off" if tunings is None else tunings.get("boot.mitigations")
         return {"outcomes": [], "needs_reboot": self.next_boot != self.running}
 
-    def reboot(self):
-        self.running, self.boots = self.next_boot, self.boots + 1
+    def await_boot(self, old_boot):
+        if fault := self.faults.pop("await_boot", None):
+            raise fault
+        self.running, self.boots, self.is_down = self.next_boot, self.boots + 1, False
 
 
 @pytest.fixture
@@ -105,12 +112,12 @@ def test_progress_has_the_round_the_step_and_the_time_left(lab):
 def test_a_resumed_run_has_the_trials_of_an_unbroken_one(lab, count):
     lose_connection_at(lab, count)
     assert len(lab.folder.read().trials) == count
-    assert not is_finished(lab.folder.read())
+    assert not is_finished(lab.folder)
 
     lab.resume()
 
     run = lab.folder.read()
-    assert (is_finished(run), len(run.profiles)) == (True, 3)
+    assert (is_finished(lab.folder), len(run.profiles)) == (True, 3)
     lab.folder.path.joinpath("trials.jsonl").unlink()
     lab.run()
     assert lab.folder.read().trials == run.trials
@@ -156,7 +163,7 @@ def test_a_step_that_breaks_the_server_does_not_end_the_run(lab):
         broken if request["configuration"]["tunings"].get("boot.mitigations") else {}
     )
     lab.run(steps=["application", "mitigations", "netfilter", "locality", "noqueue"])
-    assert is_finished(lab.folder.read())
+    assert is_finished(lab.folder)
 
 
 def test_a_lost_client_still_has_the_server_put_back(lab):
@@ -174,3 +181,19 @@ def test_a_failure_to_put_back_fails_the_run(lab):
 
     with pytest.raises(BenchlabError, match="server may still be tuned: timed out"):
         lab.run()
+    assert not is_finished(lab.folder)
+
+    lab.server.faults = {}
+    lab.resume()
+    assert (is_finished(lab.folder), lab.server.running, len(lab.server.trials)) == (
+        True,
+        "off",
+        24,
+    )
+
+
+def test_ctrl_c_during_a_reboot_waits_for_the_host_and_puts_it_back(lab):
+    lab.server.faults = {"await_boot": KeyboardInterrupt()}
+    with pytest.raises(KeyboardInterrupt):
+        lab.run()
+    assert (lab.server.is_down, lab.server.running, lab.server.next_boot) == (False, "off", "off")

@@ -26,6 +26,8 @@ class Tuning(ABC):
     """Reaches beyond the network namespace."""
     persistent = False
     """Outlasts a reboot."""
+    moves_by_itself = False
+    """Unless it is set."""
     tools: tuple[str, ...] = ()
     """The programs that `shell` calls."""
     shell_functions = ""

@@ -110,7 +110,8 @@ class BootParameter(Tuning):
         return f"kernel_parameter {self.show(self.target(value))}"
 
     def hazard(self, value: Any) -> str:
-        keeps_guard = str(value).partition(",")[0] in ("1", "auto", "full", "on")
+        is_on = str(value).partition(",")[0] in ("1", "auto", "full", "on")
+        keeps_guard = is_on != (self._key in ("iommu.passthrough", "tsx"))
         if GUARDS.fullmatch(self._key.replace("-", "_")) and not keeps_guard:
             return "it turns off one of the kernel's defences"
         return ""

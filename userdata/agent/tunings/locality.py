@@ -53,6 +53,7 @@ class IrqAffinity(Placement):
     """Queue i's interrupt on CPU i; with fewer queues than CPUs, on separate cores."""
 
     name = "irq-affinity"
+    moves_by_itself = True
     shell_functions = SHELL
 
     def shell(self, value: Any, host: Host) -> str:

@@ -61,6 +61,7 @@ class BackgroundServices(Services):
     """Off stops clocks, cron and housekeeping timers; never SSH, SSM, DNS or the network."""
 
     name = "background-services"
+    moves_by_itself = True
     patterns = (
         "apt-daily*.timer",
         "atd.service",
