@@ -1,4 +1,4 @@
-"""One QEMU process, and the machine that it emulates."""
+"""A guest's QEMU, and the machine that it emulates."""
 
 import os
 import signal
@@ -14,6 +14,22 @@ QEMU = "qemu-system-x86_64"
 CPUS = 2
 MEMORY_MIB = 1536
 QUIT_SECONDS = 30
+# A new QEMU for each boot. An old one keeps its translations of the last boot's code, and a write
+# to any page that held some is so slow that unpacking the kernel there can take six minutes.
+# The disk's changes are in a file with no name, which goes with this shell.
+EACH_BOOT = """
+disk=$1 console=$2 changes=$2.qcow2
+shift 2
+qemu-img create -q -f qcow2 -F raw -b "$disk" "$changes" || exit
+exec 3<>"$changes"
+rm "$changes"
+boots=1
+while "$@" -no-reboot -drive file=/proc/self/fd/3,format=qcow2,if=virtio,index=0,cache=unsafe; do
+    [ "$(grep -ac 'reboot: Restarting' "$console")" -ge $boots ] || exit 0
+    boots=$((boots + 1))
+done
+exit 1
+"""
 
 
 @dataclass(frozen=True)
@@ -32,17 +48,16 @@ def has_kvm() -> bool:
     return bool(cpu_flags & {"svm", "vmx"}) and os.access("/dev/kvm", os.R_OK | os.W_OK)
 
 
-def machine_options(*, disk: Path, seed: Path, console: Path) -> list[str]:
+def machine_options(*, seed: Path, console: Path) -> list[str]:
     # Not an Intel model: the kernel would isolate its page tables, which is slow to emulate.
     # No cmpxchg16b: QEMU 7.2 can leave garbage in EFLAGS after it, and the guest panics.
     accelerator, cpu = ("kvm", "host") if has_kvm() else ("tcg,thread=multi", "qemu64,-cx16")
     return [
         *("-machine", "pc", "-accel", accelerator, "-cpu", cpu),
         *("-smp", str(CPUS), "-m", str(MEMORY_MIB), "-device", "virtio-rng-pci"),
-        # Writes go to a file with no name, which lasts through reboots and goes with QEMU.
-        *("-drive", f"file={_escaped(disk)},format=raw,if=virtio,snapshot=on"),
-        *("-drive", f"file={_escaped(seed)},format=raw,if=virtio,readonly=on"),
-        *("-chardev", f"file,id=console,path={_escaped(console)}", "-serial", "chardev:console"),
+        *("-drive", f"file={_escaped(seed)},format=raw,if=virtio,index=1,readonly=on"),
+        *("-chardev", f"file,id=console,append=on,path={_escaped(console)}"),
+        *("-serial", "chardev:console"),
     ]
 
 
@@ -53,12 +68,14 @@ def nic_options(model: NicModel, *, tap: str, mac_address: str) -> list[str]:
 
 @contextmanager
 def running(
-    namespace: Namespace, options: Sequence[str], log: Path
+    namespace: Namespace, options: Sequence[str], *, disk: Path, console: Path, log: Path
 ) -> Iterator[subprocess.Popen[bytes]]:
     headless = ["-nodefaults", "-display", "none", "-monitor", "stdio"]
     with log.open("wb") as errors:
         process = subprocess.Popen(
-            namespace.enter([QEMU, *headless, *options]),
+            namespace.enter(
+                ["sh", "-c", EACH_BOOT, "sh", str(disk), str(console), QEMU, *headless, *options]
+            ),
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=errors,

@@ -28,6 +28,7 @@ TOOLS = {
     qemu.QEMU: "qemu-system-x86",
     "genisoimage": "genisoimage",
     "ip": "iproute2",
+    "qemu-img": "qemu-utils",
     "ssh": "openssh-client",
 }
 
@@ -65,13 +66,15 @@ class Site:
         console, log = folder / "console.log", folder / "qemu.log"
         console.touch()
         options = [
-            *qemu.machine_options(disk=self.image.disk, seed=seed, console=console),
+            *qemu.machine_options(seed=seed, console=console),
             *qemu.nic_options(nic, tap=role, mac_address=mac_address(address)),
         ]
         ssh = self.namespace.enter(["ssh", *self.ssh_options])
         with (
             network.tap(self.namespace, role, multi_queue=nic.queues > 1),
-            qemu.running(self.namespace, options, log) as process,
+            qemu.running(
+                self.namespace, options, disk=self.image.disk, console=console, log=log
+            ) as process,
             ssh_host.connect(role, f"{LOGIN}@{address}", ssh) as host,
         ):
             yield Guest(role, address, host, process, console, log)
