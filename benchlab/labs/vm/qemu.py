@@ -18,13 +18,13 @@ QUIT_SECONDS = 30
 # to any page that held some is so slow that unpacking the kernel there can take six minutes.
 # The disk's changes are in a file with no name, which goes with this shell.
 EACH_BOOT = """
-disk=$1 console=$2 changes=$2.qcow2
-shift 2
+disk=$1 console=$2 qemu=$3 changes=$2.qcow2
+shift 3
 qemu-img create -q -f qcow2 -F raw -b "$disk" "$changes" || exit
 exec 3<>"$changes"
 rm "$changes"
 boots=1
-while "$@" -no-reboot -drive file=/proc/self/fd/3,format=qcow2,if=virtio,index=0,cache=unsafe; do
+while "$qemu" -no-reboot -drive file=/proc/self/fd/3,format=qcow2,if=virtio,cache=unsafe "$@"; do
     [ "$(grep -ac 'reboot: Restarting' "$console")" -ge $boots ] || exit 0
     boots=$((boots + 1))
 done
@@ -55,7 +55,7 @@ def machine_options(*, seed: Path, console: Path) -> list[str]:
     return [
         *("-machine", "pc", "-accel", accelerator, "-cpu", cpu),
         *("-smp", str(CPUS), "-m", str(MEMORY_MIB), "-device", "virtio-rng-pci"),
-        *("-drive", f"file={_escaped(seed)},format=raw,if=virtio,index=1,readonly=on"),
+        *("-drive", f"file={_escaped(seed)},format=raw,if=virtio,readonly=on"),
         *("-chardev", f"file,id=console,append=on,path={_escaped(console)}"),
         *("-serial", "chardev:console"),
     ]
