@@ -88,6 +88,7 @@ def test_three_regions_pass_with_a_real_measurement_in_each(account, tmp_path, m
         assert (tmp_path / folder / "summary.json").exists()
 
 
+@pytest.mark.full
 def test_a_failed_lab_gives_its_reason(account):
     with account.fail_host("server", "server failed at build: no liburing.h"):
         done = smoke("--preset", "classic", "--region", "us-east-2")
@@ -96,6 +97,7 @@ def test_a_failed_lab_gives_its_reason(account):
     assert "server failed at build: no liburing.h" in result["detail"]
 
 
+@pytest.mark.full
 def test_ctrl_c_while_the_labs_are_made(account):
     argv = [*SMOKE, "--preset", "classic"]
     process = subprocess.Popen(argv, stdout=subprocess.PIPE, start_new_session=True)

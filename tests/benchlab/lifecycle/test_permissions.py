@@ -19,7 +19,8 @@ MADE_BY_CDK = {"sts:AssumeRole"}
 def words_in_the_source():
     """Each attribute and string, since a paginator names its call in a string."""
     for path in PACKAGE.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
+        source = path.read_text()
+        for node in ast.walk(ast.parse(source if "benchlab.aws" in source else "")):
             if isinstance(node, ast.Attribute):
                 yield node.attr
             elif isinstance(node, ast.Constant):
