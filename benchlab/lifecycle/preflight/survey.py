@@ -75,7 +75,7 @@ def survey(settings: Settings, plan: Plan, *, region: str | None, profile: str |
         checks.append(from_error("time", "warning", error, "Not checked. "))
     types = list(settings.instance_types.values())
     price = price_of(types, session if account_id else None, session.region if session else None)
-    lasts = settings.ttl_seconds if left is None else round(left)
+    lasts = settings.ttl_seconds if left is None else int(left)
     return Preflight(settings, session, account_id, price, run_terms, lasts, checks)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+from abc import ABCMeta
 from functools import cache
 
 from agent.errors import AgentError
@@ -16,7 +17,8 @@ def all_tunings() -> dict[str, type[Tuning]]:
     found = {}
     for module in pkgutil.iter_modules(__path__):
         for value in vars(importlib.import_module(f"{__name__}.{module.name}")).values():
-            if isinstance(value, type) and issubclass(value, Tuning) and "name" in vars(value):
+            # Not isinstance(value, type), which on Python 3.9 is true of `list[str]` too.
+            if type(value) is ABCMeta and issubclass(value, Tuning) and "name" in vars(value):
                 found[value.name] = value
     return dict(sorted(found.items()))
 
