@@ -47,7 +47,8 @@
     if (mode === "difference") {
       // Against a floor, so that a frame of a few samples stays pale.
       const change = (node.after - node.before) / (Math.max(node.after, node.before) + 0.01);
-      return `hsl(${change > 0 ? 4 : 214} ${change ? 85 : 0}% ${92 - 34 * Math.abs(change)}%)`;
+      const size = Math.abs(change);
+      return `hsl(${change > 0 ? 4 : 214} ${Math.min(85, 500 * size)}% ${91 - 33 * size}%)`;
     }
     const shade = [...node.name].reduce((hash, c) => (hash * 31 + c.charCodeAt(0)) % 97, 0) / 97;
     return node.name.endsWith(KERNEL)
