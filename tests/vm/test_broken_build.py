@@ -10,7 +10,7 @@ from tests.vm import expiry
 from tests.vm.bundles import broken_bundle
 from tests.vm.guests import attempt, boot_count, publish, wait_for_startup
 
-pytestmark = pytest.mark.vm
+pytestmark = pytest.mark.full
 
 
 def test_a_broken_build_signals_the_compilers_error_once_and_still_powers_off():
