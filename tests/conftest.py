@@ -1,4 +1,5 @@
 import fcntl
+import gc
 import os
 import subprocess
 from pathlib import Path
@@ -13,6 +14,11 @@ SLOW = ("tests/emulator/", "tests/benchlab/cli/", "tests/benchlab/labs/")
 def pytest_collection_modifyitems(items):
     """The slow files first, so that no worker is left with one at the end."""
     items.sort(key=lambda item: not item.nodeid.startswith(SLOW))
+
+
+def pytest_collection_finish():
+    """A full collection of all that is imported would stop a test's server threads for 250 ms."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

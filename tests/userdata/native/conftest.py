@@ -1,9 +1,19 @@
+import gc
+
 import pytest
 
 from tests.userdata.native.origin import Origin
 from tests.userdata.native.programs import twrk
 
 SANITIZE = "-O1 -fsanitize=address,undefined -fno-sanitize-recover=all -Werror"
+
+
+@pytest.fixture(autouse=True)
+def _no_garbage_collection():
+    """The scripted servers are threads of this process, and twrk would measure their pause."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture(scope="session")

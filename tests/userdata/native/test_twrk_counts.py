@@ -87,12 +87,12 @@ def test_a_reply_that_never_comes_is_a_timeout(load, duration):
 
 
 def test_warm_up_counts_only_socket_errors(load):
-    script = in_turn(answer(NOT_FOUND), reset, answer(OK, pause=0.15), answer(OK))
-    report, origin = load(script, "-D", 0.35, "-d", 0.1)
+    script = in_turn(answer(NOT_FOUND), reset, answer(OK, pause=0.3), answer(OK))
+    report, origin = load(script, "-D", 0.6, "-d", 0.25)
     assert report["errors"] == NO_ERRORS | {"read": 1}
     assert 0 < report["requests"] < len(origin.requests) - 4
     assert report["bytes"] == report["requests"] * len(OK)
-    assert report["latency_us"]["max"] < 150_000
+    assert report["latency_us"]["max"] < 300_000
 
 
 def test_latency_holds_only_real_samples(native_build, engine):
