@@ -45,6 +45,11 @@ def _by_key(table: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
     return found
 
 
+def with_folded_keys(table: Any) -> Any:
+    """For a table whose keys are the user's own."""
+    return _by_key(table, set(map(folded_key, table))) if isinstance(table, dict) else table
+
+
 def first_fault(error: ValidationError) -> tuple[list[int | str], str]:
     """The keys that lead to it, and its cause as a sentence."""
     first = error.errors()[0]

@@ -17,7 +17,7 @@ from benchlab.experiments.sweep import SweepPoints
 from benchlab.servers import OWN_SERVER, Recipe, built_in_for, load_recipe
 from benchlab.servers.recipe import ProtocolName
 from benchlab.settings.values import folded_key, word
-from benchlab.strict import Headers, Names, Strict
+from benchlab.strict import Headers, Names, Strict, with_folded_keys
 
 Value = bool | int | str
 OPTION_PREFIX = "server."
@@ -40,6 +40,13 @@ def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield prefix + key.strip(), value
 
 
+def _setting_name(typed: str) -> str:
+    """What follows sysctl. or boot. is the kernel's to read."""
+    family, dot, rest = typed.partition(".")
+    start = folded_key(family).replace("_", "-") + dot
+    return start + (folded_key(rest) if start == OPTION_PREFIX else rest)
+
+
 def _tunings(table: Any) -> Any:
     """TOML makes tables of a dotted name that is not in quotes."""
     if not isinstance(table, dict):
@@ -48,7 +55,7 @@ def _tunings(table: Any) -> Any:
     for name, value in _flat(table):
         if not isinstance(value, Value):
             raise ValueError(f"{name} is {value!r}. Give it a number, true, false or text")
-        name = name if "." in name else folded_key(name).replace("_", "-")
+        name = _setting_name(name)
         if name in tunings:
             raise ValueError(f"{name} is set twice. Keep one of them")
         if isinstance(value, str):
@@ -76,12 +83,15 @@ def _step_name(name: str) -> str:
 
 
 Tunings = Annotated[dict[str, Value], BeforeValidator(_tunings)]
+Options = Annotated[
+    dict[str, Annotated[str, BeforeValidator(_option)]], BeforeValidator(with_folded_keys)
+]
 Figure = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Change(Strict):
     tunings: Tunings = {}
-    options: dict[str, Annotated[str, BeforeValidator(_option)]] = {}
+    options: Options = {}
     """The server's own."""
 
     @property
@@ -133,13 +143,13 @@ class Step(Change):
     description: str = ""
     risk: str = ""
     production: bool = True
-    after: str | None = None
+    after: Annotated[str, AfterValidator(str.casefold)] | None = None
     """The earlier step that it builds on, or `baseline`, if not the one before it."""
     condition: bool = False
     """It changes the work and is no tuning, so it has a cost but cannot be the best."""
     on_top: bool = False
     """It would make earlier steps idle, so an ablation adds it to the full set instead."""
-    requires: Names = []
+    requires: Annotated[Names, AfterValidator(lambda names: list(map(_setting_name, names)))] = []
     """Those of its settings without which the rest are not worth measuring."""
     frames: Names = []
     counters: Names = []
@@ -236,7 +246,7 @@ class Experiment(Strict):
                     f"{step.name} is after {step.after!r}, which does not come before it. "
                     f"Choose from {', '.join(earlier)}"
                 )
-            earlier.append(step.name)
+            earlier.append(step.name.casefold())
         return self
 
     @model_validator(mode="after")
@@ -281,8 +291,8 @@ class Experiment(Strict):
         for step in self.steps:
             if step.name in by_name:
                 line = [*(found[step.after] if step.after else line), by_name[step.name]]
-            found[step.name] = line
-        return {name: found[name] for name in by_name}
+            found[step.name.casefold()] = line
+        return {name: found[name.casefold()] for name in by_name}
 
     def steps_through(self, last: str) -> list[Step]:
         return self.steps[: [step.name for step in self.steps].index(last) + 1]

@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from benchlab.durations import parse_seconds
 from benchlab.settings.choices import suggestion
-from benchlab.strict import Headers, Strict, listed
+from benchlab.settings.values import folded_key
+from benchlab.strict import Headers, Strict, listed, with_folded_keys
 
 # A shell's own ${NAME} is not one.
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
@@ -43,8 +44,12 @@ def _folded(options: Any) -> Any:
         return options
     return {
         name: {k.strip().lower(): v for k, v in each.items()} if isinstance(each, dict) else each
-        for name, each in options.items()
+        for name, each in with_folded_keys(options).items()
     }
+
+
+def _fold_placeholders(command: str) -> str:
+    return PLACEHOLDER.sub(lambda found: f"{{{folded_key(found[1])}}}", command)
 
 
 PackageName = Annotated[str, _matching(r"[A-Za-z0-9][\w.+:-]*", "a package's name")]
@@ -77,7 +82,7 @@ class WrittenRecipe(Strict):
     build: str | None = None
     image: str | None = None
     user: Annotated[str, BeforeValidator(str)] | None = None
-    run: str = ""
+    run: Annotated[str, AfterValidator(_fold_placeholders)] = ""
     probe: str | None = None
     warmup: Annotated[str, BeforeValidator(_warmup)] | None = None
     before_profile: str | None = None

@@ -41,6 +41,8 @@ def server_tables() -> dict[str, object]:
         if key.strip().lower() == SERVERS:
             _refuse_stray_settings(Path(FILE_NAME), value)
             tables |= value if isinstance(value, dict) else {"NAME": value}
+        elif isinstance(value, dict) and folded_key(key) not in Settings.model_fields:
+            raise _unknown_table(f"{FILE_NAME}:", key)
     return tables
 
 
@@ -101,14 +103,16 @@ def _by_setting(source: Mapping[str, object], origin: str) -> dict[str, object]:
         key = folded_key(typed)
         if key not in known:
             if isinstance(value, dict):
-                raise BadInput(
-                    f"{origin} [{typed}] is unknown.\nA server's table is [servers.NAME]."
-                )
+                raise _unknown_table(origin, typed)
             cause = f"{typed!r} is not a setting.{suggestion(key, known)}"
             raise BadInput(f"{origin} {cause}\n{choices(known)}")
         if by_setting.setdefault(key, value) != value:
             raise BadInput(f"{origin} {key} is set twice, once as {typed!r}.\nKeep one of them.")
     return by_setting
+
+
+def _unknown_table(origin: str, typed: str) -> BadInput:
+    return BadInput(f"{origin} [{typed}] is unknown.\nA server's table is [servers.NAME].")
 
 
 def _is_blank(value: object) -> bool:

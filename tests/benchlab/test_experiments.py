@@ -53,8 +53,10 @@ headers = ["Host: a"]
 [[steps]]
 name = "2026"
 on_top = true
-requires = ["rx-usecs"]
-tunings = { rx-usecs = 8 }
+after = "baseline"
+requires = ["rx-usecs", "server.idle_threads"]
+tunings = { rx-usecs = 8, boot.Odd_Case = 1 }
+options = { idle_threads = "off" }
 """
 
 
@@ -69,13 +71,23 @@ tunings = { rx-usecs = 8 }
         ('["Host: a"]', '{ Host = "a" }'),
         ('[[steps]]\nname = "2026"', "[[Steps]]\nName = 2026"),
         ("on_top = true", 'onTop = "true"'),
-        ('["rx-usecs"]', '"rx-usecs"'),
+        ('["rx-usecs", "server.idle_threads"]', '"RX_usecs, Server.Idle-Threads"'),
+        ('"baseline"', '"Baseline"'),
+        ("boot.", "Boot."),
+        ('idle_threads = "off"', "Idle-Threads = false"),
         ("rx-usecs = 8", 'RX_usecs = "8"'),
     ],
 )
 def test_a_file_as_people_type_it(load, tidy, typed):
     assert tidy in TIDY
     assert load(TIDY.replace(tidy, typed)) == load(TIDY)
+
+
+def test_a_step_follows_another_whatever_the_case(load):
+    step = '[[steps]]\nname = "{}"\ntunings = {{ rx-usecs = {} }}\n'.format
+    experiment = load(step("First", 1) + step("second", 2) + step("Third", 3) + 'after = "FIRST"')
+    line = experiment.lineages(experiment.steps)["Third"]
+    assert [each.name for each in line] == ["First", "Third"]
 
 
 def test_the_built_in_one_passes_the_checks_that_a_users_does(load):
@@ -98,7 +110,12 @@ def test_the_built_in_one_passes_the_checks_that_a_users_does(load):
         pytest.param("a = " + "9" * 9999, "too long", id="long"),
         ('extend = "http"', "Did you mean extends"),
         (STEP + 'tunings = { "net.core.somaxconn" = 1 }', "put sysctl. or boot. before it"),
-        (STEP + "tunings = { grow = false }", "no tuning 'grow'; choose from .* gro,"),
+        (STEP + "tunings = { gor = false }", "no tuning 'gor'; write gro if"),
+        (STEP + "tunings = { zzz = false }", "no tuning 'zzz'; choose from .* gro,"),
+        (STEP + "tunings = { boot.fake_numa = true }", "write boot.fake-numa if"),
+        (STEP + 'tunings = { boot.fake-numa = "true" }', "with no quotes"),
+        (STEP + "tunings = { queues = 99999999999 }", "up to 2,147,483,647"),
+        (STEP + 'options = { engine = "epoll", Engine = "uring" }', "engine is set twice"),
         (STEP + "tunings = { rx-usecs = -1 }", "step mine: -1 is not a value of rx-usecs"),
         (STEP + "tunings = { xps = false }", "give true, or leave it out"),
         (STEP + 'tunings = { "boot.a" = "b; reboot" }', "no spaces or quotes"),

@@ -7,12 +7,14 @@ import pytest
 from benchlab.bundle import build_bundle
 from benchlab.labs.vm.qemu import NicModel
 from benchlab.labs.vm.readiness import wait_until_ready
-from benchlab.labs.vm.recipe import NO_COMPILER
+from benchlab.labs.vm.recipe import COMPILER, SYSTEM, TOOLS, Recipe
 from benchlab.labs.vm.site import open_site
 from tests.vm.guests import publish, sh, wait_for_startup
 from tests.vm.readback import FIND_NIC
 
 pytestmark = pytest.mark.full
+
+NO_COMPILER = Recipe(installed=SYSTEM, offered=(*COMPILER, *TOOLS))
 
 # It has rx-usecs, though neither tx-usecs nor adaptive-rx.
 E1000E = NicModel("e1000e", queues=1)

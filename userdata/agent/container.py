@@ -14,7 +14,7 @@ from agent.daemons import LAST_LINES, ProcessRecord, last_lines
 from agent.docker_engine import CONTAINER_NAME as NAME
 from agent.docker_engine import Engine
 from agent.errors import AgentError
-from agent.machine import NOBODY, Machine
+from agent.machine import ARCHITECTURES, NOBODY, Machine
 from agent.reply import PORT
 
 IMAGE_RECORD = "image.json"
@@ -24,7 +24,6 @@ OPTIONS = {
     "docker_iptables": ("on", "off"),
     "docker_daemon": ("running", "stopped"),
 }
-ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 FETCH_SECONDS = 2400
 
 

@@ -14,6 +14,8 @@ from typing import Any
 from agent import store
 from agent.errors import AgentError, Unsupported
 
+# As Debian and Docker call them.
+ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 NOBODY = 65534
 REFUSALS = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT, errno.EOPNOTSUPP}
 REFUSAL_PHRASES = ("not supported", "not permitted", "kind is unknown")

@@ -7,11 +7,10 @@ import tempfile
 import time
 
 from agent.errors import AgentError
-from agent.machine import Machine
+from agent.machine import ARCHITECTURES, Machine
 from agent.package_manager import PackageManager
 
 UNITS = ("amazon-ssm-agent.service", "snap.amazon-ssm-agent.amazon-ssm-agent.service")
-ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 START_SECONDS = 120
 
 

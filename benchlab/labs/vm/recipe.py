@@ -128,7 +128,6 @@ class Recipe:
 DEFAULT = Recipe(
     installed=(*SYSTEM, *COMPILER, "linux-perf"), offered=(*TOOLS, *DOCKER, *FILE_SERVER)
 )
-NO_COMPILER = Recipe(installed=SYSTEM, offered=(*COMPILER, *TOOLS))
 BYPASS = Recipe(
     installed=(*DEFAULT.installed, *DPDK, "wrk"),
     offered=(*TOOLS, *FILE_SERVER),

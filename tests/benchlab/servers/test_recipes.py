@@ -30,6 +30,7 @@ def sent():
         ("[servers.mine]", "it has no run"),
         ("[servers.other]\nrun = 'x'", "no server 'mine'"),
         ("[servers.mine]\nrun = 'x'\n[servers.tserve]\nrun = 'x'", "already a server"),
+        ("[server.mine]\nrun = 'x'", r"\[server\] is unknown.\nA server's table is \[servers"),
         ("[servers]\nrun = 'x'", r"like \[servers.mine\]"),
         ("[servers.mine]\nrun = 'x {prot}'", "Did you mean .?port"),
         (MINE + "biuld = 'make'", "'biuld' is unknown. Did you mean .?build"),
@@ -50,6 +51,13 @@ def test_a_faulty_table_is_refused_with_its_cause(project, text, said):
     project({"lab.toml": text, "src/go": ""})
     with pytest.raises(BadInput, match=said):
         load_recipe("mine")
+
+
+def test_an_options_name_is_folded_as_an_experiments_is(project):
+    table = "[servers.mine]\nrun = 'go {PORT} {ioMode} ${HOME}'\noptions.IO-Mode = { A = '-a' }"
+    project({"lab.toml": table})
+    recipe = load_recipe("mine")
+    assert (recipe.run, recipe.options) == ("go {port} {io_mode} ${HOME}", {"io_mode": {"a": "-a"}})
 
 
 def test_a_server_does_not_disturb_the_settings(project):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import pkgutil
 from abc import ABCMeta
+from difflib import get_close_matches
 from functools import cache
 
 from agent.errors import AgentError
@@ -27,8 +28,16 @@ def find_tuning(machine: Machine, name: str) -> Tuning:
     """A family, such as `sysctl.*`, takes any name that starts as it does."""
     family, dot, _ = name.partition(".")
     kind = all_tunings().get(name) or all_tunings().get(f"{family}.*" if dot else name)
-    if kind is None:
-        if dot:
-            raise AgentError(f"there is no tuning {name!r}; put sysctl. or boot. before it")
-        raise AgentError(f"there is no tuning {name!r}; choose from {', '.join(all_tunings())}")
+    # Its family would take boot.fake_numa, and the kernel would ignore it.
+    is_misspelt = name not in all_tunings() and name.lower().replace("_", "-") in all_tunings()
+    if kind is None or is_misspelt:
+        raise AgentError(f"there is no tuning {name!r}; {_remedy(name)}")
     return kind(machine, name)
+
+
+def _remedy(name: str) -> str:
+    if close := get_close_matches(name.lower(), all_tunings(), n=1, cutoff=0.66):
+        return f"write {close[0]} if you meant that, or see benchlab list tunings"
+    if "." in name:
+        return "put sysctl. or boot. before it"
+    return f"choose from {', '.join(all_tunings())}"

@@ -9,6 +9,8 @@ from agent.errors import AgentError, Unsupported
 from agent.machine import Machine
 from agent.nic import Nic
 
+# The most that every kernel interface here reads without wrapping.
+MOST_COUNT = 2**31 - 1
 Host = Mapping[str, Any]
 """A host's facts."""
 
@@ -130,14 +132,14 @@ class Switch(Tuning):
 
     def target(self, value: Any) -> Any:
         if not isinstance(value, bool):
-            raise self.bad_value(value, "true or false")
+            raise self.bad_value(value, "true or false, with no quotes")
         return value
 
 
 class Count(Tuning):
-    takes = "a whole number"
+    takes = f"a whole number up to {MOST_COUNT:,}"
 
     def target(self, value: Any) -> Any:
-        if isinstance(value, bool) or not isinstance(value, int) or value < 0:
-            raise self.bad_value(value, "a whole number")
+        if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value <= MOST_COUNT:
+            raise self.bad_value(value, self.takes)
         return value
