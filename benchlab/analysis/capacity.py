@@ -26,7 +26,7 @@ def _finding(trials: Sequence[Json], rules: Json) -> Json:
     valid = [trial for trial in trials if trial["valid"]]
     ceiling = next((t["requests_per_second"] for t in valid if t["rate"] is None), None)
     # A trial that the lab disturbed says nothing, but one that failed counts against its rate.
-    telling = [trial for trial in trials if trial["rate"] and not trial["may_pass"]]
+    telling = [trial for trial in trials if trial["rate"] and not trial["transient"]]
     proof = _highest_confirmed(telling, rules["confirmations"])
     finding: Json = {
         "complete": any(trial["ends_search"] and not trial["retried"] for trial in trials),
@@ -34,7 +34,7 @@ def _finding(trials: Sequence[Json], rules: Json) -> Json:
         "ceiling": ceiling,
         "highest_kept": max((trial["rate"] for trial in valid if trial["kept"]), default=None),
         "lowest_p99": _lowest_p99(valid, rules["least_samples"]),
-        "faults": sum(not trial["valid"] and not trial["may_pass"] for trial in trials),
+        "faults": sum(not trial["valid"] and not trial["transient"] for trial in trials),
     }
     finding |= _answer(proof, telling) if proof else _no_answer(valid)
     return {"verdict": _verdict(finding, rules), **finding}

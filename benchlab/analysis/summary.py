@@ -98,7 +98,7 @@ def _with_rate(row: Json, valid: dict[str, list[Json]], rate: str) -> Json:
 
 def _unreliable(trials: Sequence[Json]) -> dict[str, int]:
     """The configurations that failed more than once for reasons of their own, and how often."""
-    faults = Counter(t["configuration"] for t in trials if not t["valid"] and not t["may_pass"])
+    faults = Counter(t["configuration"] for t in trials if not t["valid"] and not t["transient"])
     return {name: count for name, count in faults.items() if count >= UNRELIABLE_FROM_FAULTS}
 
 

@@ -73,7 +73,7 @@ def lowest_rate(trial_seconds: float, clients: int = 1) -> int:
 
 def outcome_of(trial: Json) -> Outcome | None:
     """The lab's own trouble says nothing of a rate. Any other fault counts against it."""
-    if trial["may_pass"]:
+    if trial["transient"]:
         return None
     passed = trial["valid"] if trial["rate"] is None else bool(trial["kept"])
     return Outcome(passed, trial["requests_per_second"] or 0)

@@ -62,9 +62,9 @@ def find_capacity(
     require_time_for(work, plan, lab, "--duration")
     if lab.shares_machine:
         lab = replace(lab, caveat=SHARED_MACHINE)
-    run_id, seconds = uuid.uuid4().hex, plan.duration or lab.trial_seconds
+    run_id, seconds = uuid.uuid4().hex, plan.duration_seconds or lab.trial_seconds
     with hold_hosts(lab, run_id, seconds, progress, take_over=take_over) as hosts:
-        plan = ends_of_ladder(hosts.fit(plan)).model_copy(update={"duration": seconds})
+        plan = ends_of_ladder(hosts.fit(plan)).model_copy(update={"duration_seconds": seconds})
         if plan.recipe.digest:  # No estimate has the time that it took.
             require_time_for(work, plan, lab, "--duration")
         rules = asdict(limit) | {
@@ -97,10 +97,10 @@ class _Search:
         limit: Limit,
         attempts: Attempts,
     ) -> None:
-        assert plan.duration
-        self._hosts, self._plan, self._seconds = hosts, plan, plan.duration
+        assert plan.duration_seconds
+        self._hosts, self._plan, self._seconds = hosts, plan, plan.duration_seconds
         self._configuration, self._limit, self._attempts = configuration, limit, attempts
-        self._lowest = lowest_rate(plan.duration, len(hosts.lab.clients))
+        self._lowest = lowest_rate(plan.duration_seconds, len(hosts.lab.clients))
         self._outcomes: list[Outcome | None] = []
         self.probe = next_probe([], self._lowest)
 

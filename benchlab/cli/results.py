@@ -1,5 +1,7 @@
 """benchlab report, compare and export"""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -37,7 +39,8 @@ def report_command(
     if as_csv:
         show(trials_csv(_read(folder).trials).rstrip("\n"))
     else:
-        publish(RunFolder(folder), as_json=as_json)
+        with _naming_damage(folder):
+            publish(RunFolder(folder), as_json=as_json)
 
 
 def publish(folder: "RunFolder", *, as_json: bool) -> dict[str, Any]:
@@ -67,11 +70,12 @@ def compare_command(
 
     if len(set(folders)) < 2:
         raise BadInput("Give the folders of two or more runs. For one, use benchlab report.")
-    compared = compare({str(folder): _read_steps(folder, "compare") for folder in folders})
-    if as_json:
-        print_json(compared)
-    else:
-        show(comparison_text(compared))
+    with _naming_damage(*folders):
+        compared = compare({str(folder): _read_steps(folder, "compare") for folder in folders})
+        if as_json:
+            print_json(compared)
+        else:
+            show(comparison_text(compared))
 
 
 def export_command(
@@ -108,8 +112,9 @@ def export_command(
             f"{folder} is a bypass run, whose library and second interface are for the lab alone.\n"
             "For the kernel's tunings, export a run of http with --server nginx."
         )
-    selection = select(run, configuration, kept, server)
-    files = writers[form](selection)
+    with _naming_damage(folder):
+        selection = select(run, configuration, kept, server)
+        files = writers[form](selection)
     if out:
         _write(out, files)
     if as_json:
@@ -131,6 +136,21 @@ def export_command(
     if selection.left_out:
         names = ",".join(selection.left_out)
         say(f"This differs from what was measured. To have it exactly: --include {names}")
+
+
+@contextmanager
+def _naming_damage(*folders: Path) -> Iterator[None]:
+    """Reading checks a folder's outline. What is missing further in shows when it is used."""
+    from jinja2 import UndefinedError
+
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, ValueError, UndefinedError) as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+        raise BadInput(
+            f"{' or '.join(map(str, folders))} is damaged ({cause}).\n"
+            "Restore its run.json. benchlab report --csv still prints the trials."
+        ) from None
 
 
 def _read(folder: Path) -> "Run":

@@ -106,10 +106,8 @@ def _is_given(context: typer.Context, name: str) -> bool:
 
 def _refuse_changes(given: set[str], kept: "Request", asked: "Request") -> None:
     """So that the first command with --resume added works, and nothing else does."""
-    fields = {
-        name: "chosen_steps" if name == "steps" else name
-        for name in given - {"experiment", "on", "out", "server"}
-    }
+    in_plan = {"steps": "chosen_steps", "duration": "duration_seconds"}
+    fields = {n: in_plan.get(n, n) for n in given - {"experiment", "on", "out", "server"}}
     differing = [
         n for n, key in fields.items() if getattr(asked.plan, key) != getattr(kept.plan, key)
     ]

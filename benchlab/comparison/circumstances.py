@@ -12,7 +12,7 @@ TASK = {
     "lab": "labs",
     "region": "regions",
     "load": "loads",
-    "duration": "lengths of trial",
+    "duration_seconds": "lengths of trial",
     "clients": "numbers of clients",
     "client_type": "clients",
     "client.cpus": "clients",
@@ -44,7 +44,10 @@ def circumstances(about: Json) -> dict[str, object]:
         "experiment": experiment["name"],
         "program": list(parts),
         "load": experiment["load"],
-        **{key: about[key] for key in ("baseline", "chosen_steps", "ablate", "rounds", "duration")},
+        **{
+            key: about[key]
+            for key in ("baseline", "chosen_steps", "ablate", "rounds", "duration_seconds")
+        },
         "common": experiment["common"],
         "steps": {
             step["name"]: step["tunings"] | step["options"]

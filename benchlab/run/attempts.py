@@ -24,7 +24,7 @@ class Attempts:
         for attempt in range(1, MOST_ATTEMPTS + 1):
             trial = make_trial()
             may_retry = attempt < MOST_ATTEMPTS and self._cool_downs < MOST_COOL_DOWNS
-            trial["retried"] = trial["may_pass"] and may_retry
+            trial["retried"] = trial["transient"] and may_retry
             self._folder.add_trial(trial)
             if not trial["retried"]:
                 break

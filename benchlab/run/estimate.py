@@ -73,7 +73,10 @@ def _terms(work: Work, plan: Plan, server_type: str, lab: Lab | type[Lab]) -> li
     # Each configuration has as many trials as any other, so a trial costs their mean.
     parts = [part for part in plan.parts for _ in part.configurations]
     warmup = round(fmean(part.warmup_seconds(lab) for part in parts), 2)
-    load, boot = warmup + (plan.duration or lab.trial_seconds), reboot_seconds([server_type])
+    load, boot = (
+        warmup + (plan.duration_seconds or lab.trial_seconds),
+        reboot_seconds([server_type]),
+    )
     protocol = PROTOCOLS[plan.experiment.protocol]
     options = [each.options for part in plan.parts for each in part.configurations]
     switch = SWITCH_SECONDS + DOCKER_SECONDS * fmean(bool(part.recipe.image) for part in parts)

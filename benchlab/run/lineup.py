@@ -115,7 +115,7 @@ def make_lineup(
         chosen_steps=ladders[0].chosen_steps,
         ablate=ablate,
         rounds=ladders[0].rounds,
-        duration=duration,
+        duration_seconds=duration,
         asked=asked,
         is_every_server=not names,
         rounds_may_shrink=rounds is None,

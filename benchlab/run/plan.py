@@ -45,7 +45,7 @@ class Plan(Strict):
     chosen_steps: list[str]
     ablate: bool
     rounds: int
-    duration: float | None
+    duration_seconds: float | None
     """Of one trial; None leaves it to the lab."""
     seed: int = Field(default_factory=lambda: secrets.randbits(32))
 
@@ -244,5 +244,5 @@ def make_plan(
         chosen_steps=[name for folded, name in known.items() if folded in wanted],
         ablate=ablate,
         rounds=rounds,
-        duration=duration,
+        duration_seconds=duration,
     ).fitted(Abilities(), Abilities(), None)

@@ -76,7 +76,7 @@ def record_trial(
         "counters": {role: answer["counters"] for role, answer in answers.items()},
         "valid": not faults and not passing,
         "reasons": faults + passing,
-        "may_pass": bool(passing) and not faults,
+        "transient": bool(passing) and not faults,
         "lower_bound": [] if lab.protocol.judges_cost else limits,
         **({"limited_by": limits} if lab.protocol.judges_cost else {}),
         "warnings": list(_warnings(load, cpu, lab)) if is_whole else [],

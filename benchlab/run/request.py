@@ -69,7 +69,7 @@ class Request:
             run += ["--p99", self.p99]
         elif not (isinstance(plan, Lineup) and plan.rounds_may_shrink):
             run += ["--rounds", str(plan.rounds)]
-        run += ["--duration", f"{plan.duration or lab.trial_seconds:g}s"]
+        run += ["--duration", f"{plan.duration_seconds or lab.trial_seconds:g}s"]
         run += flags(SETTINGS_OF.get(self.lab, ()))
         if not (rental := lab.rental):
             return [run]

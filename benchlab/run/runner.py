@@ -43,9 +43,9 @@ def measure(
     plan = plan.in_lab(lab)
     if not isinstance(plan, Lineup):  # Its time depends on what the host has built.
         require_time(plan, lab)
-    run_id, seconds = uuid.uuid4().hex, plan.duration or lab.trial_seconds
+    run_id, seconds = uuid.uuid4().hex, plan.duration_seconds or lab.trial_seconds
     with hold_hosts(lab, run_id, seconds, progress, take_over=take_over) as hosts:
-        plan = plan.having(duration=seconds)
+        plan = plan.having(duration_seconds=seconds)
         if lacking := shortfalls_of(plan, lab.rental, hosts.facts):
             progress("\n".join([*lacking, remedy(plan.experiment.needs)]))
         if isinstance(plan, Lineup):
@@ -69,8 +69,10 @@ def resume(lab: Lab, folder: RunFolder, progress: Progress, *, take_over: bool =
             "Give it the same number, or start a new run."
         )
     require_time(plan, lab, finished_slots(run))
-    assert plan.duration
-    with hold_hosts(lab, run.about["id"], plan.duration, progress, take_over=take_over) as hosts:
+    assert plan.duration_seconds
+    with hold_hosts(
+        lab, run.about["id"], plan.duration_seconds, progress, take_over=take_over
+    ) as hosts:
         for role, facts in hosts.facts.items():
             for key, meaning in MUST_MATCH.items():
                 if facts[key] != run.about["hosts"][role][key]:

@@ -32,6 +32,7 @@ class _AnyTrial(_Shape):
     requests_per_second: float | None
     valid: bool
     reasons: list[str]
+    transient: bool
 
 
 class _ValidTrial(_AnyTrial):

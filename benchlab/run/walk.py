@@ -23,8 +23,13 @@ def finished_slots(run: Run) -> set[Key]:
 
 class Walk:
     def __init__(self, hosts: Hosts, plan: Plan, folder: RunFolder) -> None:
-        assert plan.duration
-        self.hosts, self.plan, self.folder, self.seconds = hosts, plan, folder, plan.duration
+        assert plan.duration_seconds
+        self.hosts, self.plan, self.folder, self.seconds = (
+            hosts,
+            plan,
+            folder,
+            plan.duration_seconds,
+        )
         self._to_do = visits(plan, finished_slots(folder.read()))
         self._attempts = Attempts(folder, hosts.lab.cool_down_seconds)
         self._setting = hosts.setting(plan)
@@ -73,7 +78,7 @@ class Walk:
         part = self.plan.part_with(slot.configuration)
         answers = self.hosts.trial(part, slot.configuration, seconds, profile=True)
         trial, folded = self._record(slot, answers), answers["server"].get("profile")
-        if folded and (trial["valid"] or trial["may_pass"]):
+        if folded and (trial["valid"] or trial["transient"]):
             self.folder.add_profile(slot.name, folded)
             return "profiled"
         reason = "; ".join(trial["reasons"]) or "perf took no samples"

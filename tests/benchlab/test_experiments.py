@@ -113,7 +113,7 @@ def test_the_built_in_one_passes_the_checks_that_a_users_does(load):
         (STEP + "tunings = { gor = false }", "no tuning 'gor'; write gro if"),
         (STEP + "tunings = { zzz = false }", "no tuning 'zzz'; choose from .* gro,"),
         (STEP + "tunings = { boot.fake_numa = true }", "write boot.fake-numa if"),
-        (STEP + 'tunings = { boot.fake-numa = "true" }', "with no quotes"),
+        (STEP + 'tunings = { boot.fake-numa = "true" }', "in quotes is not a value"),
         (STEP + "tunings = { queues = 99999999999 }", "up to 2,147,483,647"),
         (STEP + 'options = { engine = "epoll", Engine = "uring" }', "engine is set twice"),
         (STEP + "tunings = { rx-usecs = -1 }", "step mine: -1 is not a value of rx-usecs"),

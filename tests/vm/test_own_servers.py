@@ -77,7 +77,7 @@ def after_a_trial(hosts, plan, server, **change):
     configuration = plan.configurations[0].then("tried", [Change(**change).for_container()])
     for _ in range(MOST_ATTEMPTS):
         trial = record_trial(1, "tried", hosts.trial(plan, configuration, 2), hosts.setting(plan))
-        if not trial["may_pass"]:
+        if not trial["transient"]:
             break
     assert trial["reasons"] == []
     assert trial["cpu"]["server"]["process_cores"] > 0

@@ -69,7 +69,7 @@ def reading_guide(about: Json) -> str:
     rules = about["capacity"]
     return (
         f"An answer kept the limit in {rules['confirmations']} fresh trials of "
-        f"{about['duration']:g} s in a row, with no timeout and at least "
+        f"{about['duration_seconds']:g} s in a row, with no timeout and at least "
         f"{1 - rules['rate_tolerance']:.0%} of the rate achieved; its p50 and p99 are their "
         'medians. "Missed at" is the next rate up at which a trial failed. The closed loop is one '
         "trial, made only to set the scale. Requests are evenly spaced over "

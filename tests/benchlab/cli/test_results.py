@@ -12,44 +12,57 @@ import pytest
 
 from benchlab.run import is_finished
 from benchlab.run.folder import RunFolder
-from tests.benchlab.stored import FORMAT_1, FORMAT_2, copy_of_run
+from tests.benchlab.stored import EVERY_RUN, FORMAT_1, FORMAT_2, copy_of_run
 
 pytest_plugins = ["tests.fake_aws.fixtures"]
 
 
-def test_a_format_1_run_opens_whole_with_the_results_that_it_had(benchlab, tmp_path):
-    folder = copy_of_run(tmp_path / "run")
-    stored = json.loads((FORMAT_1 / "summary.json").read_text())
+def assert_holds(now, then, key=""):
+    """Keys may be added, and sentences reworded."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value, key)
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair, key)
+    elif not (isinstance(then, str) and " " in then):
+        assert now == pytest.approx(then), key
+
+
+@pytest.mark.parametrize("stored", EVERY_RUN, ids=lambda path: path.name)
+def test_a_stored_run_opens_whole_with_the_results_that_it_had(benchlab, tmp_path, stored):
+    folder = shutil.copytree(stored, tmp_path / "run")
 
     done = benchlab("report", folder, "--json")
 
-    assert (done.status, len(done.data["trials"])) == (0, 25)
-    for now, then in zip(done.data["steps"], stored["steps"], strict=True):
-        assert (now["name"], now["verdict"]) == (then["name"], then["verdict"])
-        assert now["interval"] == pytest.approx(then["interval"])
-    assert (folder / "report.html").read_text().count('class="flame"') == 4
-    assert is_finished(RunFolder(folder))
-    assert benchlab("export", folder).status == 0
+    assert done.status == 0, done.err
+    assert len(done.data["trials"]) == (stored / "trials.jsonl").read_text().count("\n")
+    assert_holds(done.data, json.loads((stored / "summary.json").read_text()))
+    graphs = (folder / "report.html").read_text().count('class="flame"')
+    assert graphs == len(list(stored.rglob("*.folded")))
+    assert stored.name == "capacity" or is_finished(RunFolder(folder))
 
 
-def test_a_format_2_run_opens_whole_with_the_results_that_it_had(benchlab, tmp_path):
-    folder = shutil.copytree(FORMAT_2, tmp_path / "run")
-    stored = json.loads((FORMAT_2 / "summary.json").read_text())
+def test_a_stored_run_is_exported(benchlab):
+    assert benchlab("export", FORMAT_1).status == 0
+    assert benchlab("export", FORMAT_2, "--server", "nginx").status == 0
 
-    done = benchlab("report", folder, "--json")
 
-    assert (done.status, len(done.data["trials"])) == (0, 41)
-    for now, then in zip(done.data["ranking"]["tuned"], stored["ranking"]["tuned"], strict=True):
-        assert (now["server"], now["places"]) == (then["server"], then["places"])
-        assert now["interval"] == pytest.approx(then["interval"])
-    for server in ("tserve", "nginx"):
-        steps = (each["servers"][server]["steps"] for each in (done.data, stored))
-        for now, then in zip(*steps, strict=True):
-            assert (now["name"], now["verdict"]) == (then["name"], then["verdict"])
-            assert now["interval"] == pytest.approx(then["interval"])
-    assert (folder / "report.html").read_text().count('class="flame"') == 8
-    assert is_finished(RunFolder(folder))
-    assert benchlab("export", folder, "--server", "nginx").status == 0
+@pytest.mark.parametrize(
+    ("command", "key"),
+    [
+        (["report"], "hosts"),
+        (["report"], "metric"),
+        (["report"], "started"),
+        (["export"], "lab"),
+        (["compare", FORMAT_1], "hosts"),
+    ],
+)
+def test_a_description_that_lacks_a_key_still_gives_its_trials(benchlab, tmp_path, command, key):
+    folder = copy_of_run(tmp_path / "run", lambda about, _: about.pop(key))
+    done = benchlab(*command, folder)
+    assert (done.status, "is damaged" in done.error, key in done.error) == (2, True, True)
+    assert len(benchlab("report", folder, "--csv").out.splitlines()) == 26
 
 
 def test_a_damaged_line_is_named_and_the_rest_is_saved(benchlab, tmp_path):
@@ -72,6 +85,7 @@ def test_a_damaged_line_is_named_and_the_rest_is_saved(benchlab, tmp_path):
         {"counters": {"server": {"interrupts_per_second": "5"}, "client": {}}},
         {"valid": False},
         {"warnings": None},
+        {"valid": False, "reasons": ["it was late"], "transient": None},
         {"configuration": "controk"},
     ],
     ids=str,
@@ -96,7 +110,7 @@ def test_text_from_a_host_is_no_formula_and_does_not_drive_the_terminal(benchlab
     def edit(about, trials):
         trials[0] |= {
             "valid": False,
-            "may_pass": False,
+            "transient": False,
             "reasons": ['=HYPERLINK("x")\x1b[2J[bold]'],
         }
 

@@ -135,7 +135,7 @@ def test_a_late_client_is_named(lab, trial):
         record, _ = trial()
 
     assert "client2 started over 50 ms late" in record["reasons"]
-    assert (record["valid"], record["may_pass"]) == (False, True)
+    assert (record["valid"], record["transient"]) == (False, True)
     assert record["clients"]["client2"]["seconds_late"] > 0.3
 
 

@@ -40,7 +40,7 @@ def run_of(name, given, link_gbps=10, rounds=5):
         for number in range(1, rounds + 1)
     ]
     stored = RunFolder(FORMAT_1).read()
-    about = stored.about | plan.model_dump() | {"duration": SECONDS}
+    about = stored.about | plan.model_dump() | {"duration_seconds": SECONDS}
     about |= {"metric": protocol.metric(shares_machine=False)}
     about |= {"link": {"gbps": link_gbps, "source": "a guess"}}
     return replace(stored, about=about, trials=trials, profiles={})

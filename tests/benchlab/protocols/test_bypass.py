@@ -55,7 +55,7 @@ def run_of(rates, rounds=5, **lab):
             given = served(rate, each.options.get("stack", "kernel"), workers)
             trials.append(judged(given, number, each.name, **lab))
     stored = RunFolder(FORMAT_1).read()
-    about = stored.about | plan.model_dump(mode="json") | {"duration": 5, "link": None}
+    about = stored.about | plan.model_dump(mode="json") | {"duration_seconds": 5, "link": None}
     about |= {"metric": "requests_per_second"}
     return replace(stored, about=about, trials=trials, profiles={})
 

@@ -31,7 +31,7 @@ def whole_ladder(rounds, **options):
         for number in range(1, rounds + 1)
         for each in plan.configurations
     ]
-    about = STORED.about | plan.model_dump() | {"duration": 5}
+    about = STORED.about | plan.model_dump() | {"duration_seconds": 5}
     return replace(STORED, about=about, trials=trials, profiles={})
 
 
@@ -92,7 +92,7 @@ def test_text_from_users_and_hosts_stays_text(report):
     experiment["steps"][0] |= {"description": ODD, "risk": ODD}
     run.about["hosts"]["server"]["os"] = ODD
     run.about["commands"] = [ODD]
-    run.trials[0] |= {"valid": False, "may_pass": False, "reasons": [ODD]}
+    run.trials[0] |= {"valid": False, "transient": False, "reasons": [ODD]}
     run.profiles["baseline"] = f"{ODD};{ODD} 5\n"
 
     page = report(run)

@@ -122,7 +122,7 @@ def test_one_capped_client_marks_a_lower_bound(odd, cause):
 
 def test_lateness_is_tolerated_up_to_a_fiftieth_of_the_trial():
     found = three(server={"seconds_late": {"client": 0, "client2": 0.099, "client3": 0.101}})
-    assert (found["reasons"], found["may_pass"]) == (["client3 started over 100 ms late"], True)
+    assert (found["reasons"], found["transient"]) == (["client3 started over 100 ms late"], True)
 
 
 def test_what_one_client_cannot_take_is_left_out_on_all():

@@ -15,7 +15,7 @@ def test_cpu_is_the_whole_hosts_unless_they_share_a_machine():
 
 
 @pytest.mark.parametrize(
-    ("given", "reason", "may_pass"),
+    ("given", "reason", "transient"),
     [
         (answers(errors={"timeout": 1, "read": 0}), "timeout errors", False),
         (answers(errors={"status": 9}), "status errors", False),
@@ -31,9 +31,9 @@ def test_cpu_is_the_whole_hosts_unless_they_share_a_machine():
         ),
     ],
 )
-def test_evidence_of_a_fault_makes_a_trial_invalid(given, reason, may_pass):
+def test_evidence_of_a_fault_makes_a_trial_invalid(given, reason, transient):
     found = trial(given)
-    assert (found["valid"], found["may_pass"]) == (False, may_pass)
+    assert (found["valid"], found["transient"]) == (False, transient)
     assert [each[: len(reason)] for each in found["reasons"]] == [reason]
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 FORMAT_2 = Path(__file__).with_name("format-2")
+# The others are in format 1 too.
+EVERY_RUN = sorted(path.parent for path in Path(__file__).parent.glob("*/run.json"))
 
 
 def copy_of_run(destination, edit=lambda about, trials: None):

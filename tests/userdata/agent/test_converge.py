@@ -223,8 +223,8 @@ def test_a_bad_name_or_value_fails_before_any_write(host, name, value):
 
 
 def test_an_unknown_tuning_stops_everything_and_lists_the_choices(host):
-    with pytest.raises(AgentError, match=r"no tuning 'gor'; choose from .*gro"):
-        converge(host, {"gor": False, "sysctl.vm.swappiness": 0})
+    with pytest.raises(AgentError, match=r"no tuning 'zzz'; choose from .*gro"):
+        converge(host, {"zzz": False, "sysctl.vm.swappiness": 0})
     assert host.changes == 0
 
 

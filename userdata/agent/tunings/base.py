@@ -124,7 +124,8 @@ class Tuning(ABC):
         return AgentError(f"set to {self.show(target)}, but reads back {self.show(state)}")
 
     def bad_value(self, value: Any, wanted: str) -> AgentError:
-        return AgentError(f"{value!r} is not a value of {self.name}; give {wanted}")
+        quoted = " in quotes" if value in ("true", "false") else ""
+        return AgentError(f"{value!r}{quoted} is not a value of {self.name}; give {wanted}")
 
 
 class Switch(Tuning):
@@ -132,7 +133,7 @@ class Switch(Tuning):
 
     def target(self, value: Any) -> Any:
         if not isinstance(value, bool):
-            raise self.bad_value(value, "true or false, with no quotes")
+            raise self.bad_value(value, "true or false")
         return value
 
 
