@@ -73,8 +73,16 @@ def install_taskcat():
     subprocess.run([CACHE.parent / "scripts/taskcat-python", "-c", ""], check=True)
 
 
+def warm_caches():
+    """Or else each test worker would compile these, and unpack the CDK's JavaScript."""
+    modules = "cdk_nag, cfnlint.api, hypothesis, playwright.sync_api, scipy.stats, stacks.lab_stack"
+    subprocess.run([sys.executable, "-c", f"import {modules}"], check=True)
+
+
 if __name__ == "__main__":
     installs = [install_packages, install_taskcat, python39, emulator_python, cdk_command]
+    if not CACHE.joinpath("emulator").exists():
+        installs.append(warm_caches)
     try:
         with ThreadPoolExecutor() as pool:
             for install in [pool.submit(each) for each in installs]:

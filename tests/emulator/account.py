@@ -9,6 +9,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -42,10 +43,10 @@ INVENTORY = [
 class Account:
     def __init__(self, folder: Path, cdk: Path) -> None:
         self._folder, self._cdk = folder, cdk
-        self._session = boto3.Session()
+        self._client = cache(boto3.Session().client)
 
     def client(self, service: str, region: str = REGION):
-        return self._session.client(service, region_name=region)
+        return self._client(service, region_name=region)
 
     def cdk(self, *arguments: str, check: bool = True) -> subprocess.CompletedProcess:
         """Runs in a folder like a fresh clone, so that a developer's lab.toml plays no part."""

@@ -1,6 +1,8 @@
 """Makes an account's instances network namespaces, so that a run has real traffic."""
 
 import ctypes
+import os
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,6 +11,18 @@ from benchlab.labs.local import SERVER_ADDRESS, linked_namespaces
 from benchlab.seam import Lab
 from tests.emulator.offline import CLONE_NEWNET
 from tests.fake_aws.server import serve
+
+BUILD_ONCE = Path(__file__).parents[1] / "build_once/make"
+
+
+def _share_builds(namespace):
+    """A script from SSM has an environment of its own."""
+    make = ["env", "PATH=/usr/bin:/bin", f"TEST_BUILDS={os.environ['TEST_BUILDS']}", BUILD_ONCE]
+    script = f'#!/bin/sh\nexec {shlex.join(map(str, make))} "$@"'
+    namespace.run(
+        "mount -t tmpfs benchlab /usr/local/sbin && cd /usr/local/sbin && "
+        f"printf %s {shlex.quote(script)} >make && chmod +x make"
+    )
 
 
 @contextmanager
@@ -24,6 +38,7 @@ def in_namespaces(account):
     with linked_namespaces(len(account.hosts) - 1) as namespaces, ExitStack() as servers:
         for instance, namespace in zip(account.hosts, namespaces, strict=True):
             namespace.run(f"mount -t tmpfs benchlab {Path(Lab.home).parent}")
+            _share_builds(namespace)
             instance.shell = namespace.enter(instance.shell)
             # The thread stays in the namespace that it joins.
             with ThreadPoolExecutor(1) as thread:

@@ -87,6 +87,7 @@ def test_measures_both_engines_and_writes_the_runs_folder(tmp_path):
     assert host_state() == before
 
 
+@pytest.mark.full
 def test_works_without_root_and_says_what_it_could_not_tune(tmp_path):
     # An ordinary user may be unable to reach the interpreter or the clone where they are.
     script = f"""

@@ -40,6 +40,7 @@ def sh(host, script):
     return done.stdout.strip()
 
 
+@pytest.mark.full
 def test_it_runs_to_a_report_and_the_key_stays_on_the_server(lab, tmp_path, capsys):
     folder = RunFolder(tmp_path)
 
