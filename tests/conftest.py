@@ -1,6 +1,7 @@
 import fcntl
 import gc
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,11 @@ import pytest
 from benchlab.paths import USERDATA
 
 SLOW = ("tests/emulator/", "tests/benchlab/cli/", "tests/benchlab/labs/")
+
+
+def pytest_configure():
+    """A test runner in the background has Ctrl-C ignored, and would pass that on."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):

@@ -115,11 +115,15 @@ def test_every_part_gives_every_figure(native_build):
 def test_ctrl_c_leaves_nothing(native_build, tmp_path):
     argv = [BENCH, "pipelined", "--build", native_build, "--slices", "1000"]
     with subprocess.Popen(argv, env={**os.environ, "TMPDIR": str(tmp_path)}) as bench:
-        # Three contenders, each with two namespaces and two programs.
-        while len(started := children(bench.pid)) < 12:
-            with pytest.raises(subprocess.TimeoutExpired):
-                bench.wait(0.1)
-        bench.send_signal(signal.SIGINT)
+        try:
+            # Three contenders, each with two namespaces and two programs.
+            while len(started := children(bench.pid)) < 12:
+                with pytest.raises(subprocess.TimeoutExpired):
+                    bench.wait(0.1)
+            bench.send_signal(signal.SIGINT)
+            bench.wait(120)
+        finally:
+            bench.terminate()
     assert bench.returncode != 0
     assert [pid for pid in started if Path("/proc", pid).exists()] == []
     assert list(tmp_path.iterdir()) == []

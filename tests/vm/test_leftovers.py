@@ -57,8 +57,6 @@ def test_nothing_outlives_the_operator(tmp_path, ending):
         stdout=subprocess.PIPE,
         text=True,
         process_group=0,
-        # A test runner in the background has Ctrl-C ignored, and would pass that on.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as operator:
         try:
             assert any(line.startswith("Booting") for line in operator.stdout)

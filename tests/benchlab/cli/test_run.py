@@ -165,7 +165,6 @@ def test_leaves_nothing_behind_when_ended_under_load(tmp_path, ending):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as operator:
         try:
             wait_for(lambda: "twrk" in marked_processes(mark) and (tmp_path / "run").exists())
