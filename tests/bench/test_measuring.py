@@ -20,6 +20,7 @@ from bench.turns import take_turns
 from bench.workload import JSON, PIPELINED
 from benchlab.errors import BenchlabError
 from benchlab.paths import PROJECT
+from tests.userdata.native.programs import wait_until
 
 CPU = max(os.sched_getaffinity(0))
 SMALL = replace(JSON, connections=8)
@@ -125,5 +126,6 @@ def test_ctrl_c_leaves_nothing(native_build, tmp_path):
         finally:
             bench.terminate()
     assert bench.returncode != 0
-    assert [pid for pid in started if Path("/proc", pid).exists()] == []
+    # One that Ctrl-C caught while it was being started is ended by the kernel, a moment later.
+    wait_until(lambda: not any(Path("/proc", pid).exists() for pid in started))
     assert list(tmp_path.iterdir()) == []
