@@ -25,6 +25,8 @@ class BootVariables:
     bundle_sha256: str
     signal_url: str
     """A WaitConditionHandle."""
+    ready_seconds: str
+    """How long the handle waits for the signal, and so how long a client waits for its server."""
     metadata_url: str
     """The instance metadata service, with no path."""
     ssm_agent_url: str

@@ -8,6 +8,7 @@ from benchlab.errors import BenchlabError
 from benchlab.user_data import BootVariables, render
 from stacks.bundle_asset import BundleAsset
 from stacks.host_spec import HostSpec
+from stacks.readiness import Readiness
 
 USER_DATA_LIMIT = 16_384
 METADATA_URL = "http://169.254.169.254"
@@ -23,7 +24,7 @@ LONGEST = {
 
 
 def boot_script(
-    host: str, spec: HostSpec, bundle: BundleAsset, server_address: str, signal_url: str
+    host: str, spec: HostSpec, bundle: BundleAsset, server_address: str, readiness: Readiness
 ) -> str:
     variables = BootVariables(
         lab=Aws.STACK_NAME,
@@ -34,7 +35,8 @@ def boot_script(
         region=Aws.REGION,
         bundle_url=bundle.url,
         bundle_sha256=bundle.sha256,
-        signal_url=signal_url,
+        signal_url=readiness.signal_url,
+        ready_seconds=readiness.seconds,
         metadata_url=METADATA_URL,
         ssm_agent_url=f"https://s3.{Aws.REGION}.{Aws.URL_SUFFIX}/amazon-ssm-{Aws.REGION}/latest",
     )

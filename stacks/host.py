@@ -41,9 +41,10 @@ class Host(Construct):
         server: Self | None = None,
     ) -> None:
         super().__init__(scope, spec.id_of(name))
-        readiness = Readiness(self)
+        # A client is ready only once its server answers.
+        readiness = Readiness(self, time_to_get_ready(spec, server.spec if server else spec))
         server_address = server.private_address if server else ""
-        script = boot_script(name, spec, shared.bundle, server_address, readiness.signal_url)
+        script = boot_script(name, spec, shared.bundle, server_address, readiness)
         instance = ec2.CfnInstance(
             self,
             "Instance",
@@ -73,10 +74,7 @@ class Host(Construct):
         accept(instance, "EC28", "Detailed monitoring costs money, and a trial records far more.")
         accept(instance, "EC29", "Termination protection would keep the expiry from ending it.")
         instance.node.add_dependency(*shared.before_boot)
-        # A client is ready only once its server answers.
-        ready = readiness.wait_for(
-            instance, time_to_get_ready(spec, server.spec if server else spec)
-        )
+        ready = readiness.wait_for(instance)
         self.data_address: str | None = None
         if spec.has_data_interface:
             self.data_address = DataInterface(self, shared.site, instance, ready).address

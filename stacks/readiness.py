@@ -16,13 +16,12 @@ class Readiness(Construct):
     """A handle rather than a creation policy: its signal carries a reason, and the instance's
     address is known before the signal, so the client builds while the server does."""
 
-    def __init__(self, scope: Construct) -> None:
+    def __init__(self, scope: Construct, timeout: Duration) -> None:
         super().__init__(scope, "Ready")
         self.signal_url = CfnWaitConditionHandle(self, "Handle").ref
+        self.seconds = str(int(timeout.to_seconds()))
 
-    def wait_for(self, instance: CfnResource, timeout: Duration) -> CfnWaitCondition:
-        wait = CfnWaitCondition(
-            self, "Wait", handle=self.signal_url, count=1, timeout=str(int(timeout.to_seconds()))
-        )
+    def wait_for(self, instance: CfnResource) -> CfnWaitCondition:
+        wait = CfnWaitCondition(self, "Wait", handle=self.signal_url, count=1, timeout=self.seconds)
         wait.node.add_dependency(instance)
         return wait

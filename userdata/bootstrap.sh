@@ -1,6 +1,7 @@
 #!/bin/bash
 # The user data of every host that boots. benchlab/user_data.py puts the lab's variables above.
 # Run with no argument it is the first boot; benchlab-boot.service runs a copy on later boots.
+# That copy starts the set-up again if a reboot cut it short, so every stage must bear repeating.
 # shellcheck disable=SC2153
 set -Eeuo pipefail
 export HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
@@ -30,9 +31,12 @@ print(json.dumps({"Status": status, "Reason": reason, "UniqueId": role, "Data": 
     sync
 }
 
+# A patch manager may reboot a new host at any moment. What fails then is not the host's fault.
+going_down() { [ "$(systemctl is-system-running 2>/dev/null)" = stopping ]; }
+
 on_exit() {
     local status=$? reason
-    [ "$status" != 0 ] || return 0
+    if [ "$status" = 0 ] || going_down; then return 0; fi
     reason=$(grep -a . "$stage_log" | tail -n 1 | cut -c 1-400) || true
     reason="$HOST failed at $stage: ${reason:-exit status $status}"
     echo "benchlab: $reason (see $log)"
@@ -41,6 +45,7 @@ on_exit() {
 
 # Output goes to files: a flooded console can starve the ENA driver into a reset.
 run_stage() {
+    if going_down; then exit 0; fi
     stage=$1
     shift
     echo "benchlab: $stage" | tee -a "$log"
@@ -93,12 +98,13 @@ header = "x-amz-security-token: {Token}" """.format(**json.load(sys.stdin)))' |
     tar -xzf "$home/bundle.tar.gz" -C "$home/src"
 }
 
-# cloud-init never resumes user data after a reboot, so a unit takes over.
+# Early, since cloud-init never resumes user data after a reboot.
 enable_boot_unit() {
+    rm -f "$home/set-up"
     install -m 700 "$0" "$home/bootstrap.sh"
     cat >/etc/systemd/system/benchlab-boot.service <<UNIT
 [Unit]
-Description=Apply and verify benchlab's tuning
+Description=Finish benchlab's set-up, or apply and verify its tuning
 Wants=network-online.target
 After=network-online.target cloud-config.service auditd.service audit-rules.service
 After=irqbalance.service
@@ -107,46 +113,63 @@ After=irqbalance.service
 Type=oneshot
 RemainAfterExit=yes
 ExecStart=$home/bootstrap.sh later-boot
+StandardOutput=journal+console
 
 [Install]
 WantedBy=multi-user.target
 UNIT
-    systemctl enable benchlab-boot.service
     mask_disturbances
+    systemctl enable benchlab-boot.service
+    sync
 }
 
 mask_disturbances() {
     # On EC2 it sets up every interface again, for half a minute, whenever a card comes or goes.
-    systemctl mask cloud-init-hotplugd.socket
+    local units=(cloud-init-hotplugd.socket)
     # Debian would install updates during a trial, and boot another kernel for the next.
-    systemctl mask apt-daily.timer apt-daily-upgrade.timer
+    units+=(apt-daily.timer apt-daily-upgrade.timer)
+    # Amazon Linux looks for updates at the end of every boot, and a run would wait for that.
+    units+=(update-motd.service update-motd.timer)
     # A boot with selinux=0 would have the next one relabel the disk and reboot again.
     if grep -qsx SELINUX=permissive /etc/selinux/config; then
-        systemctl mask selinux-autorelabel-mark.service
+        units+=(selinux-autorelabel-mark.service)
     fi
+    systemctl mask --no-reload "${units[@]}"
 }
 
-# Once cloud-init has ended. Amazon Linux ignores cloud-init's own power_state.
+# Once this script's caller has ended. Amazon Linux ignores cloud-init's own power_state.
 schedule_reboot() {
-    systemd-run --no-block --unit benchlab-reboot --property After=cloud-final.service \
-        systemctl reboot
+    sync
+    touch "$home/set-up"
+    sync
+    systemd-run --no-block --unit benchlab-reboot \
+        --property 'After=cloud-final.service benchlab-boot.service' systemctl reboot
+}
+
+# No stage is skipped on a second try: one that ran as the network went may have left things out.
+set_up() {
+    run_stage fetch fetch_bundle
+    [ "$1" = first ] || run_stage repair agent repair-packages
+    [ -z "$SSM_AGENT_URL" ] || run_stage ssm-agent agent ssm-agent "$SSM_AGENT_URL"
+    run_stage packages agent packages --tools
+    run_stage build agent build "$BUNDLE_SHA256"
+    run_stage tune agent adopt "$ROLE" "$TUNING" "$SERVER_ADDRESS"
+    run_stage reboot schedule_reboot
 }
 
 trap on_exit EXIT
 umask 022
 mkdir -p "$home"
 
-if [ "${1:-}" = later-boot ]; then
-    run_stage verify agent boot
-    [ -e "$home/signalled" ] || run_stage reach agent reach ${SSM_AGENT_URL:+--ssm}
-    run_stage signal signal SUCCESS "$HOST is ready"
-else
+if [ "${1:-}" != later-boot ]; then
     run_stage expiry arm_expiry
-    run_stage fetch fetch_bundle
-    [ -z "$SSM_AGENT_URL" ] || run_stage ssm-agent agent ssm-agent "$SSM_AGENT_URL"
-    run_stage packages agent packages --tools
-    run_stage build agent build "$BUNDLE_SHA256"
-    run_stage tune agent adopt "$ROLE" "$TUNING" "$SERVER_ADDRESS"
     run_stage boot-unit enable_boot_unit
-    run_stage reboot schedule_reboot
+    set_up first
+elif [ -e "$home/set-up" ]; then
+    run_stage verify agent boot
+    [ -e "$home/signalled" ] ||
+        run_stage reach agent reach "$READY_SECONDS" ${SSM_AGENT_URL:+--ssm}
+    run_stage signal signal SUCCESS "$HOST is ready"
+elif [ ! -e "$home/signalled" ]; then
+    set_up again
 fi

@@ -389,6 +389,7 @@ def test_a_metal_client_does_not_change_a_wait_that_is_over():
 def test_a_client_waits_as_long_as_its_metal_server():
     lab = synthesize(server_type="c5n.metal")
     assert all(int(properties(lab, role, WAIT)["Timeout"]) > 3600 for role in ROLES)
+    assert variables(lab, "client")["READY_SECONDS"] == properties(lab, "server", WAIT)["Timeout"]
 
 
 def test_outputs():

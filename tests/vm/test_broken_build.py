@@ -8,7 +8,7 @@ from benchlab.labs.vm.readiness import wait_until_ready
 from benchlab.labs.vm.site import open_site
 from tests.vm import expiry
 from tests.vm.bundles import broken_bundle
-from tests.vm.guests import attempt, boot_count, publish, wait_for_startup
+from tests.vm.guests import boot_count, publish, sh, wait_for_startup
 
 pytestmark = pytest.mark.full
 
@@ -24,7 +24,8 @@ def test_a_broken_build_signals_the_compilers_error_once_and_still_powers_off():
 
         assert [signal.status for signal in site.cloud.signals] == ["FAILURE"]
         assert boot_count(server) == 1
-        assert attempt(server, "systemctl is-enabled benchlab-boot").status != 0
+        sh(server, "systemctl start benchlab-boot")
+        assert sh(server, "grep -c '^benchlab: build' /var/log/benchlab.log") == "1"
 
         assert expiry.kept_deadline(server) == str(deadline)
         expiry.set_clock(server, deadline + HOST_GRACE_SECONDS)

@@ -152,7 +152,7 @@ def test_the_console_gets_only_a_line_for_each_stage(pair):
     for guest in pair:
         console = guest.console()
         assert re.findall(r"benchlab: (.*?)\s*$", console, re.M)[:8] == [
-            *("expiry", "fetch", "ssm-agent", "packages", "build", "tune", "boot-unit", "reboot")
+            *("expiry", "boot-unit", "fetch", "ssm-agent", "packages", "build", "tune", "reboot")
         ]
         assert "gcc " in sh(guest, "cat /var/log/benchlab.log")
         assert not re.findall(r"gcc |make\b|Unpacking|Reading package|sysctl\.", console)

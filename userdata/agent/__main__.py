@@ -12,6 +12,7 @@ from agent import boot, by_hand, calls, flame, packages, ssm_agent, watchdog
 from agent.build import build
 from agent.errors import AgentError, BadUsage
 from agent.machine import Machine
+from agent.package_manager import PackageManager
 from agent.server import stop_server
 
 
@@ -21,11 +22,14 @@ def parse(argv: list[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("ssm-agent").add_argument("url")
     commands.add_parser("packages").add_argument("--tools", action="store_true")
+    commands.add_parser("repair-packages")
     commands.add_parser("build").add_argument("sha256")
     commands.add_parser("adopt").add_argument("identity", nargs=3)
     commands.add_parser("boot")
     commands.add_parser("stop-server")
-    commands.add_parser("reach").add_argument("--ssm", action="store_true")
+    reach = commands.add_parser("reach")
+    reach.add_argument("seconds", type=int)
+    reach.add_argument("--ssm", action="store_true")
     commands.add_parser("banner")
     commands.add_parser("watchdog")
     commands.add_parser("call").add_argument("name")
@@ -61,9 +65,11 @@ def dispatch(machine: Machine, arguments: argparse.Namespace) -> None:
     elif command == "flame":
         flame.flame(machine, arguments.seconds, arguments.out.absolute())
     elif command == "reach":
-        boot.reach(machine, ssm=arguments.ssm)
+        boot.reach(machine, arguments.seconds, ssm=arguments.ssm)
     elif command == "ssm-agent":
         ssm_agent.install(machine, arguments.url)
+    elif command == "repair-packages":
+        PackageManager(machine).finish_interrupted()
     elif command == "packages":
         packages.require_all(machine)
         if arguments.tools and (missing := packages.install_tools(machine)):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import time
+
 from agent import by_hand, configuration, ssm_agent, store
 from agent.converge import NEEDS_REBOOT, UNSUPPORTED, Outcome
 from agent.errors import AgentError
@@ -9,7 +11,7 @@ from agent.machine import Machine
 from agent.reply import await_reply
 
 SERVER_NAME = "server.tfb"
-SERVER_BOOT_SECONDS = 1200
+STARTUP_WAIT_SECONDS = 10
 
 
 def adopt(machine: Machine, role: str, tuning: str, server_address: str) -> None:
@@ -27,13 +29,23 @@ def boot(machine: Machine) -> None:
     _report(outcomes, unmet=(UNSUPPORTED, NEEDS_REBOOT))
 
 
-def reach(machine: Machine, *, ssm: bool) -> None:
-    """Returns once this host can be measured."""
+def reach(machine: Machine, server_seconds: int, *, ssm: bool) -> None:
+    """Returns once this host can be measured. A client gives its server `server_seconds`."""
     if ssm:
         ssm_agent.await_running(machine)
     if machine.identity["role"] == "client":
         recipe = configuration.catalog(machine)["configurations"]["stock"]["server"]["recipe"]
-        await_reply(SERVER_NAME, recipe, SERVER_BOOT_SECONDS)
+        await_reply(SERVER_NAME, recipe, server_seconds)
+
+
+def has_started(machine: Machine) -> bool:
+    """Waits a little for a start-up that is under way, since asking again over SSM is slow."""
+    deadline = time.monotonic() + STARTUP_WAIT_SECONDS
+    while True:
+        state = machine.attempt("systemctl", "is-system-running").stdout.strip()
+        if state not in ("initializing", "starting") or time.monotonic() > deadline:
+            return state in ("running", "degraded")
+        time.sleep(0.5)
 
 
 def _report(outcomes: list[Outcome], unmet: tuple[str, ...]) -> None:

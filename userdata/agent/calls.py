@@ -8,6 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from agent import (
+    boot,
     configuration,
     facts,
     lease,
@@ -128,8 +129,7 @@ def _reboot(machine: Machine, request: Json) -> Json:
 
 def _booted(machine: Machine, request: Json) -> Json:
     """Says whether start-up, the lab's own boot unit included, has ended."""
-    state = machine.attempt("systemctl", "is-system-running").stdout.strip()
-    settled = state in ("running", "degraded")
+    settled = boot.has_started(machine)
     return {"boot_id": machine.boot_id, "settled": settled, "kernel": platform.release()}
 
 

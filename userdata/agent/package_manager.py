@@ -18,6 +18,7 @@ AUDIT_UNITS = ("auditd.service", "audit-rules.service")
 DNF_INSTALL = ("dnf", "install", "-y", "--setopt=install_weak_deps=False")
 APT = ("apt-get", "-q", "-y", "-o", "DPkg::Lock::Timeout=120")
 APT_INSTALL = (*APT, "install", "--no-install-recommends")
+SETTLED_STATES = ("installed", "not-installed", "config-files")
 
 
 class PackageManager:
@@ -52,6 +53,15 @@ class PackageManager:
             with suppress(AgentError):
                 self.install([package], pauses=(2,))
 
+    def finish_interrupted(self) -> None:
+        """After a reboot in mid-install, apt refuses all work. dnf carries on by itself."""
+        if self.name != "apt-get":
+            return
+        listing = "--showformat=${db:Status-Status} ${binary:Package}\n"
+        rows = map(str.split, self.machine.run("dpkg-query", "--show", listing).splitlines())
+        unfinished = [name for state, name in rows if state not in SETTLED_STATES]
+        self._persist(self._repair_once, unfinished, PAUSES)
+
     def _persist(
         self,
         action: Callable[[Sequence[str]], None],
@@ -79,6 +89,13 @@ class PackageManager:
     def _install_known(self, packages: Sequence[str]) -> None:
         # Unless it is strict, dnf skips a name that it does not know.
         self._run(*DNF_INSTALL, "--setopt=strict=0", *packages)
+
+    def _repair_once(self, packages: Sequence[str]) -> None:
+        self._refresh()
+        with self._audit_kept_off(packages):
+            # It fails on what is half unpacked or lacks a dependency, which apt then fetches.
+            self.machine.attempt("dpkg", "--configure", "--pending", timeout=INSTALL_SECONDS)
+            self._run(*APT_INSTALL, "--fix-broken")
 
     def _refresh(self) -> None:
         # One broken source fails the update, though the others may have all that is needed.

@@ -11,7 +11,7 @@ from benchlab.labs.vm import qemu
 from benchlab.labs.vm.addresses import CLOUD_URL, DATA_ADDRESS, GUEST_ADDRESSES
 from benchlab.labs.vm.cloud import BUCKET_PATH, REGION, SIGNAL_PATH
 from benchlab.labs.vm.guest import Guest
-from benchlab.labs.vm.readiness import wait_until_ready
+from benchlab.labs.vm.readiness import READY_SECONDS, wait_until_ready
 from benchlab.labs.vm.recipe import BYPASS, DEFAULT
 from benchlab.labs.vm.site import Site, open_site
 from benchlab.labs.vm.workshop import workshop_for
@@ -55,6 +55,7 @@ def boot_variables(role: str, tuning: str, bundle: Bundle) -> user_data.BootVari
         bundle_url=CLOUD_URL + BUNDLE_PATH,
         bundle_sha256=bundle.sha256,
         signal_url=CLOUD_URL + SIGNAL_PATH + role,
+        ready_seconds=str(READY_SECONDS),
         metadata_url=CLOUD_URL,
         ssm_agent_url="",
     )

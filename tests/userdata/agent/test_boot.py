@@ -1,5 +1,6 @@
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -155,3 +156,54 @@ def test_only_a_host_that_the_user_data_set_up_counts_as_deployed(host):
     assert host.identity["deployed"] is False
     boot.adopt(host, "server", "stock", "")
     assert host.identity["deployed"] is True
+
+
+def test_a_set_up_that_is_repeated_after_a_reboot_keeps_the_images_own_originals(host):
+    for _ in range(2):
+        boot.adopt(host, "server", "extreme", "")
+        host.reboot()
+    boot.boot(host)
+    assert host.read("/proc/cmdline").split().count("mitigations=off") == 1
+
+    by_hand.tune(host, "stock", preview=False, as_json=False)
+
+    assert "mitigations=off" not in host.boot_arguments
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0)
+    clock.monotonic = lambda: clock.now
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    for module in (boot, reply):
+        monkeypatch.setattr(module, "time", clock)
+    return clock
+
+
+def test_a_client_waits_for_its_server_as_long_as_it_is_told(host, clock, monkeypatch):
+    def refuse(*_):
+        raise ConnectionRefusedError
+
+    monkeypatch.setattr(reply, "_ask", refuse)
+    boot.adopt(host, "client", "client", "10.0.0.7")
+
+    with pytest.raises(AgentError, match=r"no reply from server\.tfb"):
+        boot.reach(host, 4200, ssm=False)
+    assert 4200 < clock.now < 4210
+
+
+@pytest.mark.parametrize(
+    ("states", "settled"),
+    [
+        (["initializing", "starting", "degraded"], True),
+        (["stopping", "running"], False),
+        (["starting"] * 99 + ["running"], False),
+    ],
+)
+def test_one_call_sees_the_end_of_a_start_up_that_is_nearly_over(
+    host, clock, monkeypatch, states, settled
+):
+    answers = (SimpleNamespace(stdout=f"{state}\n") for state in states)
+    monkeypatch.setattr(host, "attempt", lambda *_: next(answers))
+
+    assert calls.answer(host, "booted", {})["settled"] is settled
