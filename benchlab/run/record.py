@@ -86,6 +86,7 @@ def record_trial(
         "client_engine": load.get("engine"),
         "cpu": cpu,
         "counters": {role: answer["counters"] for role, answer in answers.items()},
+        "interrupts": {host: a["interrupts"] for host, a in hosts.items() if a.get("interrupts")},
         "valid": not faults and not passing,
         "reasons": faults + passing,
         "transient": bool(passing) and not faults,
@@ -131,6 +132,8 @@ def _faults(hosts: Mapping[str, Json]) -> Iterator[str]:
     yield from (f"{host}: {answer['error']}" for host, answer in (causes or failed).items())
     for host, answer in hosts.items():
         yield from (f"{name} changed on {called(host)}" for name in answer.get("drifted", []))
+        if answer.get("misplaced_queues"):
+            yield f"interrupts arrived on the wrong CPUs of {called(host)}"
         for each in answer["outcomes"]:
             if each["status"] == "unsupported":
                 yield f"{each['name']} could not be set on {called(host)}: {each['detail']}"

@@ -14,6 +14,7 @@ from agent import private
 from agent.counters import Meter
 from agent.daemons import tail
 from agent.errors import AgentError, ProgramFailed
+from agent.interrupt_meter import InterruptMeter
 from agent.line import Line, PeerLeft
 from agent.machine import Machine
 from agent.nic import Nic
@@ -28,6 +29,7 @@ def generate(
     protocol: Protocol,
     line: Line,
     nic: Nic,
+    interrupts: InterruptMeter,
     keep: Callable[[Mapping[str, Mapping[str, float]]], None],
 ) -> Any:
     """Returns twrk's report. `keep` gets the meter's readings, which outlast a failure."""
@@ -48,10 +50,12 @@ def generate(
                 line.say("start")
                 meter = Meter(machine, nic, lambda: [twrk.pid])
                 protocol.at_start()
+                interrupts.start()
                 _await_output(twrk.stdout, line, request["duration"])
                 line.say("stop")
                 protocol.at_stop()
                 keep(meter.read())
+                interrupts.stop()
             stdout, stderr = twrk.communicate(timeout=request["patience"])
         except subprocess.TimeoutExpired:
             raise AgentError("twrk did not end in time") from None

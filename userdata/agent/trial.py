@@ -14,6 +14,7 @@ from agent.converge import NEEDS_REBOOT, Outcome, converge, drifted, readings
 from agent.counters import Meter, SlowMeter
 from agent.errors import AgentError, ProgramFailed, WrongReply
 from agent.generator import generate
+from agent.interrupt_meter import metered_interrupts
 from agent.line import LAST_WORD, Line, PeerLeft, await_hang_up, expect, seconds_late
 from agent.machine import Machine
 from agent.nic import Nic
@@ -76,7 +77,8 @@ def _meter_load(
     # On a shared machine, whatever else runs is none of our business.
     scope = None if machine.host_wide else server.processes()
     sampling = profile.recording(machine, scope, seconds, server.before_profile)
-    with sampling if request["profile"] else nullcontext() as recorded:
+    tunings = request["configuration"]["tunings"]
+    with sampling if request["profile"] else nullcontext() as recorded, ExitStack() as ending:
         slow = SlowMeter(machine, nic)
         hear = partial(expect, lines, straggling=request["straggling"])
         try:
@@ -85,17 +87,21 @@ def _meter_load(
             # No load starts until every client has checked the reply and has only twrk to do.
             hear("set", patience)
             if protocol.remakes_queues():
-                configuration.raise_failures(converge(machine, request["configuration"]["tunings"]))
+                configuration.raise_failures(converge(machine, tunings))
             protocol.before_load("server")
+            interrupts = ending.enter_context(metered_interrupts(machine, tunings))
             for line in lines:
                 line.say("go")
             hear("start", request["warmup"] + patience)
             meter, began = Meter(machine, nic, server.processes), time.monotonic()
             protocol.at_start()
+            interrupts.start()
             hear("stop", request["duration"] + patience)
             result["metered_seconds"] = time.monotonic() - began
             protocol.at_stop()
             _add(result, meter.read())
+            interrupts.stop()
+            result.update(interrupts.read())
             result["seconds_late"] = seconds_late(lines, ("start", "stop"))
             hear(LAST_WORD, patience)
         finally:
@@ -117,9 +123,12 @@ def _load(machine: Machine, request: Mapping[str, Any], result: dict[str, Any]) 
         protocol.before_load("client")
         nic = Nic(machine)
         slow = SlowMeter(machine, nic)
-        line.say("set")
-        expect([line], "go", patience)
-        result["load"] = generate(machine, request, protocol, line, nic, partial(_add, result))
+        with metered_interrupts(machine, tunings) as interrupts:
+            line.say("set")
+            expect([line], "go", patience)
+            keep = partial(_add, result)
+            result["load"] = generate(machine, request, protocol, line, nic, interrupts, keep)
+            result.update(interrupts.read())
         line.say(LAST_WORD)
         _add(result, slow.read())
         _add(result, {"counters": protocol.evidence()})

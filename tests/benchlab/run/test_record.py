@@ -21,6 +21,8 @@ def test_cpu_is_the_whole_hosts_unless_they_share_a_machine():
         (answers(errors={"status": 9}), "0.3% of the replies had an error status", False),
         (answers(rate=0), "no request completed", False),
         (answers(server={"drifted": ["xps"]}), "xps changed on the server", False),
+        (answers(server={"misplaced_queues": [1]}), "interrupts arrived on the wrong CPUs", False),
+        (answers(client={"misplaced_queues": [0]}), "interrupts arrived on the wrong CPUs", False),
         (answers(server={"outcomes": [UNSUPPORTED]}), "gro could not be set on the server", False),
         (answers(server={"metered_seconds": 0.01}), "the server's counters missed", True),
         (answers(client={"cpu": {"steal_cores": 0.9}}), "over 5% of the client's CPU", True),
@@ -73,3 +75,9 @@ def test_latency_that_does_not_add_up_is_a_warning():
     assert trial(answers())["warnings"] == []
     found = trial(answers(connections=1024))
     assert (found["valid"], len(found["warnings"])) == (True, 1)
+
+
+def test_a_trial_keeps_the_cpus_that_took_each_queues_interrupts():
+    taken = {"0": {"3": 100}}
+    found = trial(answers(server={"interrupts": taken, "misplaced_queues": []}))
+    assert (found["valid"], found["interrupts"]) == (True, {"server": taken})

@@ -93,6 +93,8 @@ class FakeHost(Machine):
         self.crash_at_change = None
         self.dnf_faults = []
         self.ignored = set()
+        self.moves_at_once = True
+        self.irqbalance_times = (0, 0)
         self.modules = {"sch_fq", "tcp_bbr"}
         self.config = {
             "NUMA": "y",
@@ -204,6 +206,7 @@ class FakeHost(Machine):
         for irq, label in sorted(labels.items()):
             lines.append(f" {irq}: {' 0' * self.cpus}  PCI-MSIX-0000:00:05.0   1-edge   {label}")
             self.put(f"/proc/irq/{irq}/smp_affinity_list", f"0-{self.cpus - 1}")
+            self.put(f"/proc/irq/{irq}/effective_affinity_list", self.cpus - 1 - irq % 2)
             if irq not in (24, 99):
                 self.put(f"{device}/msi_irqs/{irq}", "msix")
         self.put("/proc/interrupts", "\n".join([*lines, "NMI: 0 0 Non-maskable interrupts"]))
@@ -232,7 +235,29 @@ class FakeHost(Machine):
             raise Unsupported("Value too large for defined data type")
         if name not in self.ignored:
             super().write(name, self._taken(name, text))
+            if name.endswith("smp_affinity_list") and self.moves_at_once:
+                self._move(name.split("/")[3])
         self._count_change()
+
+    def fire(self, irq, count=1):
+        """As on x86 with no IOMMU, the first one arrives on the old CPU, and then it moves."""
+        lines = self.path("/proc/interrupts").read_text().splitlines()
+        (row,) = (n for n, line in enumerate(lines) if line.startswith(f" {irq}:"))
+        words = lines[row].split()
+        for batch in (1, count - 1):
+            column = 1 + int(self.read(f"/proc/irq/{irq}/effective_affinity_list"))
+            words[column] = str(int(words[column]) + batch)
+            self._move(irq)
+        lines[row] = " " + " ".join(words)
+        self.put("/proc/interrupts", "\n".join(lines))
+
+    def _move(self, irq):
+        """An interrupt stays where it is if its mask allows that."""
+        effective = f"/proc/irq/{irq}/effective_affinity_list"
+        mask = cpu_sets.parse_list(self.read(f"/proc/irq/{irq}/smp_affinity_list"))
+        if effective not in self.ignored and self.path(effective).exists():
+            now = int(self.read(effective))
+            self.put(effective, now if now in mask else mask[0])
 
     def _taken(self, name, text):
         """What the kernel makes of a write."""
@@ -381,6 +406,9 @@ class FakeHost(Machine):
         if action == "list-units":
             found = [unit for each in units for unit in fnmatch.filter(self.active, each)]
             return "".join(f"{unit} loaded active running Some unit\n" for unit in found)
+        if action == "show" and units == ["irqbalance.service"]:
+            times = zip(("Active", "Inactive"), self.irqbalance_times)
+            return "".join(f"{state}EnterTimestampMonotonic={s * 10**6}\n" for state, s in times)
         if action == "show":
             return "4242\n" if units[0] in self.active else "0\n"
         if action in ("cat", "is-active", "stop") and not set(units) <= self.active:

@@ -1,14 +1,19 @@
 from __future__ import annotations
 
+import errno
+import os
+import time
 from abc import abstractmethod
 from typing import Any
 
 from agent import cpus
 from agent.errors import AgentError, Unsupported
+from agent.interrupts import Origins
 from agent.nic import QUEUE_INTERRUPT_ERE
 from agent.tunings.base import Host, Reading, Switch
 from agent.tunings.sysctl_values import bare_mask
 
+MOVE_POLLS, MOVE_POLL_SECONDS = 10, 0.01
 SHELL = r"""queue_interrupts() {
     device=$(readlink -f "/sys/class/net/$nic/device")
     while read -r irq label; do
@@ -109,8 +114,11 @@ class IrqAffinity(Placement):
     risk = "Few connections, or uneven ones, can leave some CPUs idle and others full."
     notes = (
         "With fewer queues than CPUs, listeners are not chosen by CPU, since a worker with no "
-        "queue would get no connections."
+        "queue would get no connections. Unsupported where the kernel places the interrupts "
+        "itself. On x86 an interrupt may move only when it next fires, so after an undo an idle "
+        "queue can stay on its pinned CPU; the next trial moves it in its warm-up."
     )
+    undo = "Each interrupt is moved back to the CPU that it was on, and then gets its old mask."
     moves_by_itself = True
     shell_functions = SHELL
 
@@ -138,11 +146,33 @@ class IrqAffinity(Placement):
         }
 
     def write(self, state: dict[str, str]) -> None:
-        for number, listed in state.items():
-            self.machine.write(self._file(int(number)), listed)
+        Origins(self.machine).keep(self.read())
+        self.write_masks(state)
+
+    def write_masks(self, masks: dict[str, str]) -> None:
+        for number, listed in masks.items():
+            try:
+                self.machine.write(self._file(int(number)), listed)
+            except AgentError as error:
+                if str(error).endswith(os.strerror(errno.EIO)):
+                    raise Unsupported(f"the kernel does not let interrupt {number} move") from None
+                raise
+
+    def displaced(self, masks: dict[str, str]) -> dict[str, str]:
+        """Return the CPUs that interrupts have yet to go back to."""
+        return Origins(self.machine).displaced(masks)
 
     def restore(self, original: dict[str, str]) -> None:
-        self.write(self._writable(original))
+        # The old mask alone would leave each interrupt on the CPU that it was pinned to.
+        masks = self._writable(original)
+        self.write_masks(self.displaced(masks))
+        for _ in range(MOVE_POLLS):
+            if not self.displaced(masks):
+                break
+            time.sleep(MOVE_POLL_SECONDS)
+        now = self.read()
+        self.write_masks({irq: mask for irq, mask in masks.items() if now.get(irq) != mask})
+        Origins(self.machine).forget_returned(masks)
 
     def is_restored(self, original: dict[str, str]) -> bool:
         return self._writable(self.read()) == self._writable(original)

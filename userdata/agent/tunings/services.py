@@ -1,11 +1,15 @@
 from __future__ import annotations
 
+import re
 import shlex
+import time
 from typing import Any
 
 from agent.errors import Unsupported
 from agent.tunings.base import Host, Reading, Switch
 
+FIRST_BALANCE_SECONDS = 11
+"""irqbalance places the interrupts 10 s after its start."""
 SHELL = """active_units() {
     systemctl list-units --plain --no-legend --full --state=active,activating "$@"
 }
@@ -63,7 +67,24 @@ class Irqbalance(Services):
 
     name = "irqbalance"
     risk = "Every device's interrupts stay where they are, however uneven."
+    notes = (
+        "Just after a boot, the agent waits up to 11 s for irqbalance to place the interrupts, so "
+        "that undoing `irq-affinity` brings back the placement of a running host."
+    )
     patterns = ("irqbalance.service",)
+
+    def write(self, state: list[str]) -> None:
+        time.sleep(self._seconds_to_first_balance())
+        super().write(state)
+
+    def _seconds_to_first_balance(self) -> float:
+        asked = "--property=ActiveEnterTimestampMonotonic,InactiveEnterTimestampMonotonic"
+        shown = self.machine.run("systemctl", "show", asked, *self.patterns)
+        since = {state: int(n) / 1e6 for state, n in re.findall(r"^(\w+)Enter\w+=(\d+)", shown, re.M)}
+        if since.get("Inactive") or not since.get("Active"):  # It has run before, or never.
+            return 0
+        left = since["Active"] + FIRST_BALANCE_SECONDS - time.monotonic()
+        return min(max(left, 0), FIRST_BALANCE_SECONDS)
 
 
 class BackgroundServices(Services):
