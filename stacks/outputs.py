@@ -50,7 +50,7 @@ def add_outputs(
 
 def _mitigations(settings: Settings) -> str:
     if settings.tuning == "stock":
-        return "The server's CPU mitigations are as its image sets them (tuning=stock)."
+        return "The client's CPU mitigations are OFF, and the server's are on (tuning=stock)."
     return (
-        f"The server's CPU mitigations are OFF (tuning={settings.tuning}). Keep no secrets on it."
+        f"Every host's CPU mitigations are OFF (tuning={settings.tuning}). Keep no secrets on them."
     )

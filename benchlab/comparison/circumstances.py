@@ -17,6 +17,7 @@ TASK = {
     "clients": "numbers of clients",
     "client_type": "clients",
     "client.cpus": "clients",
+    "client_tunings": "clients",
     "baseline": "baselines",
     "common": "baselines",
     "chosen_steps": "steps",
@@ -60,6 +61,7 @@ def circumstances(about: Json) -> dict[str, object]:
             if step["name"] in ("baseline", *about["chosen_steps"])
         },
         "not_applied": {k: list(dict.fromkeys(v)) for k, v in not_applied.items() if v},
+        "client_tunings": about["client"]["tunings"],
         "clients": len(about["hosts"]) - 1,
         **{role: about["hosts"][role] for role in ("server", "client")},
     }

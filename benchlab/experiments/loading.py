@@ -95,6 +95,7 @@ def _check_settings(path: Path, experiment: Experiment, servers: Sequence[str]) 
         raise BadInput(f"{path}: server: {error}") from None
     changes = {
         "common": model.Change(tunings=experiment.common),
+        "client_tunings": model.Change(tunings=experiment.client_tunings),
         "baseline": experiment.baseline,
         **{f"step {step.name}": step for step in experiment.steps},
         **{

@@ -29,6 +29,15 @@ DOCKER = {
     "firewall": ("docker_iptables", "off"),
     "background-services": ("docker_daemon", "stopped"),
 }
+# A client that delays or moves its packets would flatten the steps that it is there to measure.
+INSTRUMENT: dict[str, Value] = {
+    "adaptive-rx": False,
+    "rx-usecs": 0,
+    "irqbalance": False,
+    "irq-affinity": True,
+    "xps": True,
+    "boot.mitigations": "off",
+}
 SLASHED_SYSCTL = re.compile(r"[^./]+(/[^./][^/]*)+")
 WORDS = {"true": True, "on": True, "false": False, "off": False}
 
@@ -153,6 +162,8 @@ class Step(Change):
     """It changes the work and is no tuning, so it has a cost but cannot be the best."""
     on_top: bool = False
     """It would make earlier steps idle, so an ablation adds it to the full set instead."""
+    aside: bool = False
+    """It is measured for comparison, and no later step builds on it."""
     requires: Annotated[Names, AfterValidator(lambda names: list(map(_setting_name, names)))] = []
     """Those of its settings without which the rest are not worth measuring."""
     frames: Names = []
@@ -228,6 +239,7 @@ class Experiment(Strict):
     load: Load = Load()
     sweep: SweepPoints | None = None
     common: Tunings = {}
+    client_tunings: Tunings = INSTRUMENT
     baseline: Baseline = Baseline()
     steps: list[Step] = Field(min_length=1, max_length=MOST_STEPS)
     sets: dict[str, TuningSet] = {}
@@ -264,7 +276,7 @@ class Experiment(Strict):
         return self
 
     def client(self) -> Configuration:
-        return Configuration(name="client", tunings=self.common)
+        return Configuration(name="client", tunings=self.client_tunings | self.common)
 
     def for_server(self, name: str) -> Self:
         """The published figures are another program's, so they are left behind."""
@@ -293,9 +305,11 @@ class Experiment(Strict):
         found: dict[str, list[Step]] = {"baseline": []}
         line: list[Step] = []
         for step in self.steps:
+            own = line
             if step.name in by_name:
-                line = [*(found[step.after] if step.after else line), by_name[step.name]]
-            found[step.name.casefold()] = line
+                own = [*(found[step.after] if step.after else line), by_name[step.name]]
+            found[step.name.casefold()] = own
+            line = line if step.aside else own
         return {name: found[name.casefold()] for name in by_name}
 
     def steps_through(self, last: str) -> list[Step]:

@@ -21,6 +21,8 @@ class Protocol:
     """The figure that a link or a client can cap."""
     judges_cost = False
     """A link or a disk often sets its rate, and then a step can only make it cheaper."""
+    reports_drops = False
+    """Dropped packets are one of its results, and so no cause for a warning."""
 
     def cpu_metric(self, *, shares_machine: bool) -> str:
         """The work done per CPU-second. On one machine, a packet's cost falls on its sender."""

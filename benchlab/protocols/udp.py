@@ -21,6 +21,7 @@ def bits_on_link(datagram_bytes: int) -> int:
 
 class Udp(Protocol):
     noun = "transaction"
+    reports_drops = True
     headings: Mapping[str, str] = {
         "requests_per_second": "Trans/s",
         "requests_per_cpu_second": "Trans/CPU-s",

@@ -19,6 +19,7 @@ COUNTERS = {
     "context_switches_per_second": "Context switches per second",
     "packets_received_per_second": "Packets received a second",
     "packets_sent_per_second": "Packets sent a second",
+    "transmit_drops_per_second": "Outgoing packets dropped per second",
     "cpu_vulnerabilities": "CPU vulnerabilities left open",
 }
 MOST_MOVERS = 3

@@ -122,7 +122,8 @@ def _published(about: Json) -> dict[str, Json]:
         if figures := step["published"]:
             rate = figures["requests_per_second"]
             found[step["name"]] = figures | {"gain": previous and rate and rate / previous - 1}
-        previous = figures and figures["requests_per_second"]
+        if not step.get("aside"):
+            previous = figures and figures["requests_per_second"]
     return found
 
 

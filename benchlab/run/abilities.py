@@ -1,6 +1,6 @@
 """What a host made of each setting when it was tried."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from benchlab.agents import Json
 from benchlab.errors import BenchlabError
@@ -13,12 +13,21 @@ AS_FOUND = "as found"
 class Abilities:
     """With no survey, every setting is taken to work and to change something."""
 
-    def __init__(self, tried: Sequence[Configuration] = (), survey: Json | None = None) -> None:
+    def __init__(
+        self,
+        tried: Sequence[Configuration] = (),
+        survey: Json | None = None,
+        optional: Collection[tuple[str, Value]] = (),
+    ) -> None:
+        """An `optional` setting that failed is left out, and does not stop the run."""
         self._untouched: dict[str, str] = survey["untouched"] if survey else {}
         self._results: dict[tuple[str, Value], Json] = {}
         self._refused: dict[str, dict[str, str]] = {}
         for configuration, results in zip(tried, survey["tried"] if survey else [], strict=True):
             for name, result in results.items():
+                setting = (name, configuration.settings[name])
+                if result["status"] == "failed" and setting in optional:
+                    result = result | {"status": "unsupported"}
                 if result["status"] == "failed":
                     raise BenchlabError(
                         f"In {configuration.name}, {name} failed: {result['detail']}\n"
@@ -27,7 +36,7 @@ class Abilities:
                 if result["status"] == "unsupported":
                     self._refused.setdefault(configuration.name, {})[name] = result["detail"]
                 # The first try is in the step that brings it in, and so in its own setting.
-                self._results.setdefault((name, configuration.settings[name]), result)
+                self._results.setdefault(setting, result)
 
     def refusals(self, change: Change) -> dict[str, str]:
         return {name: r["detail"] for name, r in self._of(change) if r["status"] == "unsupported"}

@@ -32,6 +32,14 @@ def describe_changes(plan: Plan, lab: Lab) -> str:
         reboots = most_reboots(plan, visits(plan))
         lines.append(f"{lab.server.name} will REBOOT up to {reboots} times.")
         lines.append("If the run is cut short, it may REBOOT by itself to undo kernel parameters.")
+    if any("boot.selinux" in each.tunings for each in plan.configurations):
+        lines.append("If it runs SELinux, it may relabel all of its files when that is on again.")
+    if plan.asked_of_client().boot_parameters:
+        lines += [
+            f"{clients} will REBOOT up to 2 times, also if the run is cut short, unless benchlab "
+            "runs there.",
+            "To leave a client as it is, give an experiment file client_tunings = {}.",
+        ]
     chosen = [step for step in plan.experiment.steps if step.name in plan.chosen_steps]
     lines += [f"Risk of {step.name}: {step.risk}" for step in chosen if step.risk]
     return "\n".join(lines)

@@ -43,6 +43,13 @@ def is_dead(holder: Json, asker: Json) -> bool:
     return False
 
 
+def own_boot_id() -> str | None:
+    """By this a host can tell that the run is on it. Only Linux has one."""
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text("ascii").strip()
+    return None
+
+
 @contextmanager
 def _alive(run_id: str) -> Iterator[None]:
     path = Path(tempfile.gettempdir(), f"benchlab-run-{re.sub('[^0-9a-f]', '', run_id)}.lock")

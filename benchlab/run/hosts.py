@@ -11,12 +11,13 @@ from benchlab.bundle import build_bundle
 from benchlab.durations import format_seconds
 from benchlab.errors import BadInput, BenchlabError, LabIsTaken, with_last_lines, wrong_body_line
 from benchlab.experiments import Configuration
+from benchlab.experiments.model import INSTRUMENT
 from benchlab.protocols import PROTOCOLS
 from benchlab.roles import called, role_of
 from benchlab.run.abilities import Abilities
 from benchlab.run.fan_out import fan_out
 from benchlab.run.heartbeat import SILENCE_SECONDS, Heartbeat
-from benchlab.run.holder import holding, is_dead
+from benchlab.run.holder import holding, is_dead, own_boot_id
 from benchlab.run.link import link_of
 from benchlab.run.merge import merge_answers, merge_surveys
 from benchlab.run.plan import Plan
@@ -62,6 +63,7 @@ class Hosts:
         self._shown: set[str] = set()
         self._claimed: set[str] = set()
         self._rebooting_from: dict[str, str] = {}
+        self._clients_are_booted = False
 
     @property
     def link(self) -> Json | None:
@@ -118,30 +120,54 @@ class Hosts:
                     self._call,
                     host,
                     "survey",
-                    {"configurations": [each.for_agent() for each in configurations]},
+                    {
+                        "configurations": [each.for_agent() for each in configurations],
+                        "operator_boot_id": own_boot_id(),
+                    },
                     CALL_SECONDS + SURVEY_SECONDS_EACH * len(configurations),
                 )
                 for host, configurations in tried.items()
             }
         )
         server = Abilities(on_server, found["server"])
-        client = Abilities(on_client, merge_surveys([found[name] for name in clients]))
+        on_all = merge_surveys([found[name] for name in clients])
+        client = Abilities(on_client, on_all, optional=INSTRUMENT.items())
+        if not self.lab.shares_machine:
+            for name, reason in client.refusals(on_client[0]).items():
+                self.progress(f"The client goes without {name}: {reason}")
         return plan.fitted(server, client, found["server"]["no_profiles"])
 
     def boot_into(self, configuration: Configuration, *, afresh: bool) -> bool:
         """Return whether it took a reboot."""
-        request = {"configuration": configuration.for_agent()}
-        staged = self._call("server", "stage", request)
+        return self._boot("server", configuration, afresh=afresh)
+
+    def _boot_clients(self, wanted: Configuration) -> None:
+        """Once in a run. A deployed client has had its kernel parameters since its first boot."""
+        if self._clients_are_booted:
+            return
+        words = {
+            name.removeprefix("boot.") + ("" if value is True else f"={value}")
+            for name, value in wanted.boot_parameters.items()
+        }
+        # In turn, so that no reboot is still being started when a failure puts the hosts back.
+        for host in self.lab.clients:
+            if words and not words <= set(self.facts[host]["command_line"].split()):
+                self._boot(host, wanted, afresh=False)
+        self._clients_are_booted = True
+
+    def _boot(self, host: str, configuration: Configuration, *, afresh: bool) -> bool:
+        request, name = {"configuration": configuration.for_agent()}, self.agents[host].host.name
+        staged = self._call(host, "stage", request)
         if must_reboot := bool(staged["needs_reboot"] or afresh):
-            self.progress(f"Rebooting {self.lab.server.name}")
-            before, now = self.facts["server"]["kernel"], self._reboot("server")
+            self.progress(f"Rebooting {name}")
+            before, now = self.facts[host]["kernel"], self._reboot(host)
             if now != before:
                 raise BenchlabError(
-                    f"{self.lab.server.name} rebooted into kernel {now} from {before}, so its "
+                    f"{name} rebooted into kernel {now} from {before}, so its "
                     "trials would not compare.\nStop its automatic updates, and start a new run."
                 )
             # Only the running kernel can say whether it knows a parameter.
-            staged = self._call("server", "stage", request)
+            staged = self._call(host, "stage", request)
         for each in staged["outcomes"]:
             if each["status"] == "failed" and each["name"].startswith("boot."):
                 raise BenchlabError(
@@ -163,6 +189,7 @@ class Hosts:
 
         Returns the answer of the `server`, and that of the `client` or of all clients as one.
         """
+        self._boot_clients(plan.client)
         token = uuid.uuid4().hex
         parts = trial_requests(self.lab, plan, configuration, seconds, rate)
         shared = {"token": token, "profile": profile}

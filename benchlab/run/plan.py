@@ -145,7 +145,8 @@ class Plan(Strict):
             each.name: each for each in (start, start.then(CONTROL, [], "The baseline again"))
         }
         lines = self.experiment.lineages(steps)
-        tunings = _after_conditions(lines[steps[-1].name]) if steps else []
+        main = [step for step in steps if not step.aside]
+        tunings = _after_conditions(lines[main[-1].name]) if main else []
         reference = last = start
         for step in steps:
             line = lines[step.name]
@@ -153,13 +154,13 @@ class Plan(Strict):
             after = start.then(step.name, line, step.description)
             if step in tunings[:1]:
                 reference = before
-            if self.ablate and step in tunings:
+            if self.ablate and tunings and (step in tunings or step.aside):
                 before, after = self._ablated(reference, tunings, step)
             rows[step.name] = self._compare(rows[step.name], step, before, after, server)
             if not rows[step.name].not_applied:
                 sides = sorted((before, after), key=lambda each: each.name != FULL)
                 measured |= {each.name: each for each in sides}
-                last = after
+                last = last if step.aside else after
 
         comparisons = [Comparison(name=CONTROL, kind="control", before=BASELINE, after=CONTROL)]
         comparisons += rows.values()
@@ -187,7 +188,7 @@ class Plan(Strict):
     ) -> tuple[Configuration, Configuration]:
         core = [each for each in steps if not each.on_top]
         whole = start.then(FULL, core, "Every step")
-        if step.on_top:
+        if step.on_top or step.aside:
             return whole, whole.then(step.name, [step], step.description)
         others = [each for each in core if each is not step]
         return start.then(f"without-{step.name}", others, f"Every step but {step.name}"), whole

@@ -69,6 +69,8 @@ def record_trial(
     if load and metered < LEAST_METERED * load["duration_seconds"]:
         passing.append("the server's counters missed the load")
     limits = [*_limits(hosts, lab), *_full_link(load, lab)] if is_whole else []
+    warnings = [*_warnings(load, clients, lab)] if is_whole else []
+    warnings += _transmit_drops(configuration, hosts, lab)
     other_cores = _other_cores(cpu, cores) if is_whole and lab.shares_machine else None
     return {
         "round": round_number,
@@ -95,7 +97,7 @@ def record_trial(
         # A cap on the rate does not spoil what a request costs.
         "lower_bound": limits if lab.rate_leads else [],
         "limited_by": [] if lab.rate_leads else limits,
-        "warnings": list(_warnings(load, clients, lab)) if is_whole else [],
+        "warnings": warnings if is_whole else [],
         **({"clients": _each_client(clients, late)} if len(clients) > 1 else {}),
     }
 
@@ -207,6 +209,12 @@ def _is_saturated(client: Json, lab: Setting) -> bool:
 def _full_link(load: Json, lab: Setting) -> Iterator[str]:
     if lab.protocol.gbps_on_link(load) >= LINK_IS_FULL * lab.link_gbps:
         yield "the link was full"
+
+
+def _transmit_drops(configuration: str, hosts: Mapping[str, Json], lab: Setting) -> Iterator[str]:
+    for host, answer in hosts.items():
+        if answer["counters"].get("transmit_drops_per_second") and not lab.protocol.reports_drops:
+            yield f"{called(host)}'s interface dropped outgoing packets in {configuration}"
 
 
 def _warnings(load: Json, clients: Mapping[str, Json], lab: Setting) -> Iterator[str]:

@@ -118,7 +118,8 @@ def test_the_built_in_one_passes_the_checks_that_a_users_does(load):
         (STEP + "tunings = { queues = 99999999999 }", "up to 2,147,483,647"),
         (STEP + 'options = { engine = "epoll", Engine = "uring" }', "engine is set twice"),
         (STEP + "tunings = { rx-usecs = -1 }", "step mine: -1 is not a value of rx-usecs"),
-        (STEP + "tunings = { xps = false }", "give true, or leave it out"),
+        (STEP + "tunings = { irq-affinity = false }", "give true, or leave it out"),
+        (f"client_tunings.gor = false\n{STEP}tunings.gro = false", "no tuning 'gor'"),
         (STEP + 'tunings = { "boot.a" = "b; reboot" }', "no spaces or quotes"),
         (STEP + 'tunings = { "sysctl.../../etc/passwd" = 1 }', "not a sysctl's name"),
         (STEP + 'tunings = { "sysctl.net.ipv4.tcp_rmem" = [1, 2] }', "Give it a number"),
@@ -171,3 +172,15 @@ def test_a_step_may_set_an_option_of_a_server_on_the_command_line(plan_for, serv
 def test_an_option_that_no_such_server_has_is_refused(plan_for, servers, options, message):
     with pytest.raises(BadInput, match=message):
         plan_for(servers, options)
+
+
+def test_the_clients_tunings_can_be_replaced_and_common_ones_override_them(load):
+    step = f"{STEP}tunings.gro = false"
+    assert load(f"client_tunings = {{}}\n{step}").client().tunings == {}
+    tunings = load(f"common.rx-usecs = 8\n{step}").client().tunings
+    assert (tunings["rx-usecs"], tunings["adaptive-rx"]) == (8, False)
+
+
+def test_the_default_sweep_has_each_published_point():
+    sweep = load_experiment("bypass").sweep
+    assert {point.workers for point in sweep.published} <= set(sweep.workers)

@@ -417,4 +417,5 @@ def test_commands_name_a_lab_that_has_a_name():
 
 @pytest.mark.parametrize(("tuning", "off"), [("stock", False), ("extreme", True), ("unsafe", True)])
 def test_the_line_on_mitigations_follows_the_tuning(tuning, off):
-    assert ("are OFF" in outputs(synthesize(tuning=tuning))["Mitigations"]) == off
+    whose = "Every host's" if off else "The client's"
+    assert f"{whose} CPU mitigations are OFF" in outputs(synthesize(tuning=tuning))["Mitigations"]

@@ -17,6 +17,7 @@ STOCK = {
     "irqbalance": "active",
     "XPS masks": "1 2",
     "qdiscs": "mq fq_codel fq_codel",
+    "byte limits": "0 0",
     "GRO": "on",
     "nftables": "",
     "sockets that see every packet": "0",
@@ -27,6 +28,12 @@ COMMON = {
     "vm.dirty_ratio": "80",
     "net.core.somaxconn": "2048",
     "net.ipv4.tcp_max_syn_backlog": "10000",
+}
+CLIENT = {
+    **COMMON,
+    "next boot": "mitigations=off",
+    "irqbalance": "inactive",
+    "interrupt CPUs": "0 0 1 1",
 }
 APPLICATION_STEP = {
     **COMMON,
@@ -45,6 +52,7 @@ EXTREME = {
     "irqbalance": "inactive",
     "interrupt CPUs": "0 0 1 1",
     "qdiscs": "mq noqueue noqueue",
+    "byte limits": "1879048192 1879048192",
     "GRO": "off",
 }
 UNSAFE = {

@@ -26,6 +26,7 @@ PROBES = {
         do cat /proc/irq/$irq/smp_affinity_list; done""",
     "XPS masks": "cat /sys/class/net/$nic/queues/tx-*/xps_cpus",
     "qdiscs": "tc qdisc show dev $nic | cut -d ' ' -f 2",
+    "byte limits": "cat /sys/class/net/$nic/queues/tx-*/byte_queue_limits/limit_min",
     "GRO": "ethtool -k $nic | awk '/^generic-receive-offload/ { print $2 }'",
     "nftables": "nft list tables",
     "sockets that see every packet": """awk '$4 == "0003"' /proc/net/packet | wc -l""",

@@ -25,8 +25,8 @@ from benchlab.run.folder import RunFolder
 from benchlab.run.plan import Plan
 from benchlab.run.schedule import visits
 from tests.stacks.synthesis import synthesize
-from tests.vm import deployed, expiry, file_server, ssm_package
-from tests.vm.expected import APPLICATION_STEP, COMMON, EXTREME, STOCK, UNSAFE
+from tests.vm import deployed, expiry, file_server, placement, ssm_package
+from tests.vm.expected import APPLICATION_STEP, CLIENT, EXTREME, STOCK, UNSAFE
 from tests.vm.guests import as_user, attempt, boot_count, booted_at, reboot, sh, wait_for_startup
 from tests.vm.readback import FIND_NIC, assert_tuned, read_server
 from tests.vm.runs import assert_measured
@@ -106,17 +106,16 @@ def test_each_host_reboots_once_and_then_signals_once(pair):
         assert sh(guest, "systemctl is-system-running") == "running"
 
 
-def test_only_the_server_boots_with_mitigations_off(pair):
+def test_both_hosts_boot_with_mitigations_off(pair):
     spectre = "cat /sys/devices/system/cpu/vulnerabilities/spectre_v1"
-    assert sh(pair.server, "cat /proc/cmdline").split().count("mitigations=off") == 1
-    assert sh(pair.server, spectre).startswith("Vulnerable")
-    assert "mitigations" not in sh(pair.client, "cat /proc/cmdline")
-    assert sh(pair.client, spectre).startswith("Mitigation")
+    for guest in pair:
+        assert sh(guest, "cat /proc/cmdline").split().count("mitigations=off") == 1
+        assert sh(guest, spectre).startswith("Vulnerable")
 
 
 def test_each_tuning_reads_back(pair):
     assert_tuned(pair.server, EXTREME)
-    assert_tuned(pair.client, COMMON)
+    assert_tuned(pair.client, CLIENT)
 
 
 def test_the_server_runs_under_systemd_and_not_as_root(pair):
@@ -176,9 +175,9 @@ def test_status_reads_back_for_root_and_for_an_ordinary_user(pair):
     found = statuses(status["tunings"])
     assert (status["role"], status["configuration"]) == ("server", "extreme")
     assert str(status["server_pid"]) == read_server(pair.server)["Pid"]
-    # virtio has no interrupt moderation.
+    # virtio has no interrupt moderation, and Debian does not run SELinux.
     unsupported = {name for name, word in found.items() if word != "in-force"}
-    assert unsupported <= {"adaptive-rx", "rx-usecs", "tx-usecs"}
+    assert unsupported <= {"adaptive-rx", "rx-usecs", "tx-usecs", "boot.selinux"}
     for command in ("benchlab-host status", "sudo benchlab-host status"):
         done = as_user(pair.server, command)
         assert done.status == 0, done.stderr
@@ -243,7 +242,7 @@ def test_the_tuning_survives_another_reboot_with_no_second_signal(pair):
     reboot(*pair)
 
     assert_tuned(pair.server, EXTREME)
-    assert_tuned(pair.client, COMMON)
+    assert_tuned(pair.client, CLIENT)
     assert "mitigations=off" in sh(pair.server, "cat /proc/cmdline").split()
     assert_client_is_served(pair)
     for guest in pair:
@@ -266,13 +265,13 @@ class FakeNumaInTheBaseline(Plan):
 
 @pytest.fixture(scope="module")
 def ladder(pair, tmp_path_factory):
-    """A short run: its folder, and the server's boots and command from before it."""
+    """A short run: its folder, and the hosts' boots and the server's command from before it."""
     folder = RunFolder(tmp_path_factory.mktemp("run"))
     plan = make_plan(load_experiment("http"), "stock", rounds=1, duration=2, steps=LADDER)
     # The order that starts with the parameters that the server has booted into.
     seeds = (plan.model_copy(update={"seed": seed}) for seed in count())
     plan = next(each for each in seeds if visits(each)[0][0].configuration.boot_parameters)
-    before = boot_count(pair.server), read_server(pair.server)["command"]
+    before = boot_count(pair.server), boot_count(pair.client), read_server(pair.server)["command"]
     pair.server.host.put("/etc/systemd/system/note-nodes.service", NOTE_NODES)
     sh(pair.server, "ln -sf ../note-nodes.service /etc/systemd/system/multi-user.target.wants")
     plan = FakeNumaInTheBaseline(**dict(plan))
@@ -281,7 +280,7 @@ def ladder(pair, tmp_path_factory):
 
 
 def test_a_ladder_crosses_a_reboot_and_leaves_the_hosts_as_they_were(pair, ladder):
-    folder, boots, command = ladder
+    folder, boots, client_boots, command = ladder
 
     assert_measured(folder.path, "vm")
     run = folder.read()
@@ -292,10 +291,15 @@ def test_a_ladder_crosses_a_reboot_and_leaves_the_hosts_as_they_were(pair, ladde
     assert open_holes["baseline"] == open_holes["control"] < open_holes["mitigations"]
     assert run.profiles.keys() == {"baseline", *LADDER}
     assert re.search(r"^tserve;.*tcp_sendmsg_\[k\]", run.profiles["noqueue"], re.M)
-    assert boot_count(pair.server) == boots + 2
+    assert (boot_count(pair.server), boot_count(pair.client)) == (boots + 2, client_boots)
+    for trial in run.trials:
+        assert placement.main_cpus(trial["interrupts"]["client"]) == placement.PINNED
+        if trial["configuration"] == "noqueue":
+            assert placement.main_cpus(trial["interrupts"]["server"]) == placement.PINNED
+            assert trial["counters"]["server"]["transmit_drops_per_second"] == 0
     assert "mitigations=off" in sh(pair.server, "cat /proc/cmdline").split()
     assert_tuned(pair.server, EXTREME)
-    assert_tuned(pair.client, COMMON)
+    assert_tuned(pair.client, CLIENT)
     assert read_server(pair.server)["command"] == command
     assert "Tuning in force: extreme\n" in sh(pair.server, "benchlab-host status")
     assert_client_is_served(pair)
@@ -304,6 +308,23 @@ def test_a_ladder_crosses_a_reboot_and_leaves_the_hosts_as_they_were(pair, ladde
 
 def test_fake_numa_reads_back_after_a_reboot_and_is_gone_after_the_next(pair, ladder):
     assert sh(pair.server, "cat /root/nodes").split() == ["0-1", "0"]
+
+
+@pytest.mark.full
+def test_interrupts_really_move_between_pinned_and_unpinned_trials_in_both_orders(pair):
+    tune(pair.server, "stock")
+    try:
+        placement.cross_over(pair.server, pair.client)
+        with placement.trials(pair) as play:
+            trials = [play(name) for name in ("baseline", "locality", "baseline", "locality")]
+    finally:
+        sh(pair.server, "systemctl start irqbalance")
+        tune(pair.server, "extreme")
+
+    print([trial["interrupts"] for trial in trials])
+    assert [trial["reasons"] for trial in trials] == [[]] * 4
+    found = [placement.main_cpus(trial["interrupts"]["server"]) for trial in trials]
+    assert found == [placement.CROSSED, placement.PINNED] * 2
 
 
 @pytest.mark.full
@@ -334,6 +355,7 @@ def test_the_exported_script_gives_a_stock_host_what_was_measured_and_undoes_it(
     selection = select(ladder[0].read(), "noqueue", ["all"])
     server.host.put("/root/tune.sh", shell_files(selection)["tune.sh"].encode())
     measured = ("next boot", "irqbalance", "interrupt CPUs", "qdiscs", "net.core.default_qdisc")
+    measured += ("byte limits",)
     try:
         tune(server, "stock")
         # virtio starts with the XPS that the step wants.

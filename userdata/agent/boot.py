@@ -53,7 +53,8 @@ def _report(outcomes: list[Outcome], unmet: tuple[str, ...]) -> None:
     configuration.raise_failures(outcomes)
     # The deploy's outputs promise the kernel parameters, so here their absence is a failure.
     for each in outcomes:
-        if each.name.startswith("boot.") and each.status in unmet:
+        has_no_selinux = (each.name, each.status) == ("boot.selinux", UNSUPPORTED)
+        if each.name.startswith("boot.") and each.status in unmet and not has_no_selinux:
             raise AgentError(f"{each.name} did not reach the kernel's command line: {each.detail}")
 
 

@@ -70,7 +70,7 @@ def _renew(machine: Machine, request: Json) -> Json:
 
 def _survey(machine: Machine, request: Json) -> Json:
     no_profiles = profile.obstacle(machine) if request["role"] == "server" else None
-    return {**survey(machine, request["configurations"]), "no_profiles": no_profiles}
+    return {**survey(machine, request), "no_profiles": no_profiles}
 
 
 def _try_server(machine: Machine, request: Json) -> Json:

@@ -107,7 +107,9 @@ def _to_set_afresh(held: list[Tuning], to_set: list[Tuning], wanted: Mapping[str
     if will_change(lambda each: each.changes_interface):
         bound = [each for each in held if not each.persistent]
     elif will_change(lambda each: each.changes_cpus or each.changes_queues):
-        bound = [each for each in held if each.changes_cpus or each.names_cpus]
+        bound = [
+            each for each in held if each.changes_cpus or each.names_cpus or each.follows_queues
+        ]
     else:
         bound = []
     return {each.name for each in bound} & set(wanted)

@@ -17,7 +17,12 @@ CPU_STATES = ("user", "nice", "system", "idle", "iowait", "irq", "softirq", "ste
 NOT_BUSY = ("idle", "iowait", "steal")
 TICKS = 100
 """USER_HZ, which is part of Linux's ABI on x86-64 and arm64."""
-EVENTS = ("interrupts", "context_switches", "packets_received", "packets_sent")
+NIC_FILES = {
+    "packets_received": "rx_packets",
+    "packets_sent": "tx_packets",
+    "transmit_drops": "tx_dropped",
+}
+EVENTS = ("interrupts", "context_switches", *NIC_FILES)
 SSM_PROCESS = re.compile(r"\((?:amazon-ssm-|ssm-)[^)]*\) (?:\S+ ){11}(\d+) (\d+)")
 
 
@@ -78,7 +83,7 @@ class Meter:
         sample.update(softirq=spent["cpu"]["softirq"], steal=spent["cpu"]["steal"])
         for name, count in re.findall(r"^(intr|ctxt) (\d+)", stat, re.M):
             sample["interrupts" if name == "intr" else "context_switches"] = int(count)
-        for name, file in (("packets_received", "rx_packets"), ("packets_sent", "tx_packets")):
+        for name, file in NIC_FILES.items():
             sample[name] = int(self._machine.read(f"{self._nic.folder}/statistics/{file}"))
         try:
             first, *others = self._pids

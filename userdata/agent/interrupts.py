@@ -34,14 +34,18 @@ def interrupt_counts(machine: Machine, irqs: Iterable[str]) -> dict[str, dict[st
 
 
 class Origins:
-    """The CPUs that interrupts were on before pinning, kept until each is seen there again."""
+    """The CPUs that interrupts were on before pinning, kept until each is seen there again.
+
+    Taking CPUs offline moves interrupts too, so each set of online CPUs has origins of its own.
+    """
 
     def __init__(self, machine: Machine) -> None:
         self._machine, self._path = machine, machine.state / "interrupt-origins.json"
         saved = store.load(self._path)
-        self._cpus: dict[str, list[int]] = {}
-        if saved.get("boot_id") == machine.boot_id:
-            self._cpus = saved["cpus"]
+        self._by_online = saved["by_online"] if saved.get("boot_id") == machine.boot_id else {}
+        self._online_cpus = cpus.online(machine)
+        self._key = cpus.format_list(self._online_cpus)
+        self._cpus: dict[str, list[int]] = self._by_online.get(self._key, {})
 
     def keep(self, masks: Mapping[str, str]) -> None:
         found = {}
@@ -66,9 +70,9 @@ class Origins:
         self._save({irq: origin for irq, origin in self._cpus.items() if irq not in done})
 
     def _online(self, mask: str) -> list[int]:
-        return sorted(set(cpus.parse_list(mask)) & set(cpus.online(self._machine)))
+        return sorted(set(cpus.parse_list(mask)) & set(self._online_cpus))
 
     def _save(self, origins: dict[str, list[int]]) -> None:
         if origins != self._cpus:
-            self._cpus = origins
-            store.save(self._path, {"boot_id": self._machine.boot_id, "cpus": origins})
+            self._cpus = self._by_online[self._key] = origins
+            store.save(self._path, {"boot_id": self._machine.boot_id, "by_online": self._by_online})

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 from agent import configuration, facts
-from agent.converge import UNSUPPORTED, converge, first_state
+from agent.converge import UNSUPPORTED, Outcome, converge, first_state
 from agent.errors import AgentError
 from agent.machine import Machine
 from agent.server import stop_server
@@ -16,16 +16,21 @@ from agent.servers import server_for
 from agent.tunings import find_tuning
 
 HIDES_WORK = "it would move work to idle CPUs, where this kernel charges it to no process"
+PICKS_QUEUE = "on veth it would choose the server's receive queue"
+ENDS_THE_RUN = "benchlab runs on this machine, so a reboot would end the run"
 
 
-def survey(machine: Machine, configurations: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def survey(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
     """Server options are among the names, as `server.NAME`. The boot loader is only read."""
     configuration.cover(machine, configuration.UNTOUCHED)
     stop_server(machine)
     untouched: dict[str, str] = {}
     tried = []
-    for wanted in configurations:
-        outcomes = converge(machine, wanted["tunings"], spare_persistent=True)
+    for wanted in request["configurations"]:
+        barred = {n: why for n in wanted["tunings"] if (why := _objection(machine, request, n))}
+        to_try = {name: value for name, value in wanted["tunings"].items() if name not in barred}
+        outcomes = converge(machine, to_try, spare_persistent=True)
+        outcomes += [Outcome(name, UNSUPPORTED, why) for name, why in barred.items()]
         found = {each.name: asdict(each) for each in outcomes if each.name in wanted["tunings"]}
         for name, result in found.items():
             with suppress(AgentError, OSError):
@@ -49,6 +54,16 @@ def survey(machine: Machine, configurations: Sequence[Mapping[str, Any]]) -> dic
                 found[f"server.{name}"] = result
         tried.append(found)
     return {"untouched": untouched, "tried": tried}
+
+
+def _objection(machine: Machine, request: Mapping[str, Any], name: str) -> str:
+    """Why a client must not be given a tuning that it could take, if it must not."""
+    if request["role"] != "client":
+        return ""
+    if not machine.host_wide:
+        return PICKS_QUEUE if name == "xps" else ""
+    is_operators = request["operator_boot_id"] == machine.boot_id
+    return ENDS_THE_RUN if is_operators and name.startswith("boot.") else ""
 
 
 def _would_hide_work(machine: Machine) -> bool:

@@ -82,7 +82,7 @@ def test_a_tuned_profile(export, tmp_path):
     profile = configparser.ConfigParser(interpolation=None)
     profile.read(tmp_path / "profile/tuned.conf")
     assert profile["sysctl"]["net.core.busy_poll"] == "1"
-    assert profile["bootloader"]["cmdline"] == "mitigations=off"
+    assert profile["bootloader"]["cmdline"] == "selinux=0 mitigations=off"
     script = (tmp_path / "profile/script.sh").read_text()
     assert ("qdisc noqueue" in script, "put /proc/sys/net/core/busy" in script) == (True, False)
     assert export("--format", "tuned", "--out", "profile").status == 2

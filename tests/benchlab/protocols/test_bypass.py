@@ -73,7 +73,7 @@ def test_every_arm_has_the_same_path_and_a_queue_for_each_worker():
     plan = plan.fitted(Abilities(), Abilities(), None)
     points = {each.name: each for each in plan.configurations}
 
-    assert len(points) == 4 * 4 * 2 + 1
+    assert len(points) == 4 * 5 * 2 + 1
     assert {each.tunings["data-path"] for each in points.values()} == {"10.0.0.2"}
     for arm in ("kernel", "tuned", "af-xdp"):
         assert points[f"{arm}-610b-4w"].tunings["queues"] == 4
@@ -198,7 +198,7 @@ def test_the_report_plots_each_arm_and_marks_a_full_link():
     kind, summary = kind_of(run), summary_of(run)
     page, text = kind.page(run, summary), " ".join(kind.text(run.about, summary).split())
 
-    assert page.count("<circle") == 2 * 2 * 4
+    assert page.count("<circle") == 2 * 2 * 5
     assert page.count('<circle class="missed"') == page.count(">link</text>") == 2 * 2
     for shown in (page, text):
         assert "af-xdp with 2 workers reaches it, and at equal rate saves 4.00 cores" in shown

@@ -11,6 +11,7 @@ FACTS = {
     "id": "a",
     "kernel": "6.12",
     "cpus": 4,
+    "command_line": "mitigations=off",
     "source": "b",
     "softirq_is_apart": False,
     "interface": {},
@@ -23,7 +24,7 @@ class StandInAgent:
         self.host, self.facts = SimpleNamespace(name=role), dict(FACTS)
         self.running = self.next_boot = "off"
         self.updated_kernel = None
-        self.outcomes_when_booted = []
+        self.outcomes_when_booted, self.surveyed = [], {}
         self.boots, self.trials, self.faults = 0, [], {}
         self.trouble, self.is_down = lambda request: {}, False
         self.play = lambda request, **trouble: answers(**trouble)
@@ -39,7 +40,7 @@ class StandInAgent:
         if name == "claim":
             return {"held_by": None}
         if name == "survey":
-            tried = [{} for _ in request["configurations"]]
+            tried = [self.surveyed for _ in request["configurations"]]
             return {"untouched": {}, "tried": tried, "no_profiles": None}
         if name == "trial":
             role, trouble = self.host.name, self.trouble(request)

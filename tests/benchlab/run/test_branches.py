@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from benchlab.analysis.summary import summarize
-from benchlab.experiments import Experiment
+from benchlab.experiments import Experiment, load_experiment
 from benchlab.report.rows import main_rows
 from benchlab.report.words import answer
 from benchlab.run import make_plan
@@ -105,3 +105,20 @@ def test_easier_work_is_never_the_best():
     assert "What hurt" not in said
     marked = {row.name: row.marks for row in main_rows(about, summary) if row.marks}
     assert marked == {"cold": ["over baseline"], "all": ["over cold"]}
+
+
+@pytest.mark.parametrize(
+    ("steps", "ablate", "before", "last"),
+    [
+        (None, False, "pinning", "io-uring"),
+        (None, True, "full", "io-uring"),
+        (["reuseport", "pinning", "xps-off", "netfilter"], False, "pinning", "netfilter"),
+        (["reuseport", "pinning", "xps-off"], False, "pinning", "pinning"),
+    ],
+)
+def test_xps_off_is_a_side_step_that_nothing_builds_on(steps, ablate, before, last):
+    plan = make_plan(load_experiment("udp"), steps=steps, ablate=ablate)
+
+    assert [each.name for each in plan.configurations if not each.tunings["xps"]] == ["xps-off"]
+    assert sides(plan)["xps-off"] == (before, "xps-off")
+    assert sides(plan)["all"] == ("baseline", last)

@@ -132,6 +132,8 @@ def test_consent_names_every_tuning_the_reboots_and_the_risks():
         assert all(f"  {name} = " in text for name in each.tunings)
     assert "qdisc = pfifo_fast and noqueue" in text
     assert "my-server will REBOOT up to 7 times" in text
+    assert "my-client will REBOOT up to 2 times" in text
+    assert "relabel" in text
     assert "Risk of netfilter: The host has no firewall" in text
 
 
@@ -142,3 +144,11 @@ def test_an_ablation_of_http_leaves_no_step_idle_without_saying_so():
     assert "engine" not in configurations["full"].options
     assert rows["interrupts"].overridden == ["adaptive-rx", "tx-usecs"]
     assert rows["interrupt-suspension"].overridden == []
+
+
+def test_selinux_is_off_on_every_step_and_the_lab_boots_into_the_upper_ones_parameters():
+    plan = make_plan(HTTP)
+    assert {each.tunings["boot.selinux"] for each in plan.configurations} == {"0"}
+    assert len(visits(plan)) == 2 * plan.rounds
+    for name in HTTP.sets:
+        assert HTTP.tuning_set(name).boot_parameters == plan.configurations[-1].boot_parameters

@@ -81,3 +81,10 @@ def test_a_trial_keeps_the_cpus_that_took_each_queues_interrupts():
     taken = {"0": {"3": 100}}
     found = trial(answers(server={"interrupts": taken, "misplaced_queues": []}))
     assert (found["valid"], found["interrupts"]) == (True, {"server": taken})
+
+
+def test_transmit_drops_are_a_warning_that_names_the_configuration():
+    given = answers(server={"counters": {"transmit_drops_per_second": 0.2}})
+    found = trial(given, configuration="noqueue")
+    assert found["valid"]
+    assert found["warnings"] == ["the server's interface dropped outgoing packets in noqueue"]

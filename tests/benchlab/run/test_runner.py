@@ -55,6 +55,34 @@ def test_each_trial_has_its_own_kernel_parameters_and_each_round_fresh_boots(lab
     assert lab.folder.read().profiles.keys() == {"baseline", "mitigations", "noqueue"}
 
 
+def test_a_client_with_its_mitigations_on_reboots_once_before_the_trials_and_once_after(lab):
+    client, call = lab.client, lab.client.call
+    client.facts["command_line"], client.running = "", None
+
+    def as_borrowed(name, request, timeout):
+        answer = call(name, request, timeout)
+        if name == "release":
+            client.next_boot = None
+            return answer | {"needs_reboot": client.running is not None}
+        return answer
+
+    client.call = as_borrowed
+    lab.run()
+
+    assert {trial[1:] for trial in client.trials} == {("off", 1)}
+    assert (client.running, client.boots) == (None, 2)
+
+
+def test_what_a_client_cannot_take_is_named_and_left_out_of_the_record(lab):
+    lab.client.surveyed = {"irq-affinity": {"status": "failed", "detail": "no queue interrupt"}}
+
+    lab.run()
+
+    recorded = lab.folder.read().about["client"]["tunings"]
+    assert ("irq-affinity" in recorded, recorded["rx-usecs"], recorded["xps"]) == (False, 0, True)
+    assert "The client goes without irq-affinity: no queue interrupt" in lab.said
+
+
 def test_with_no_kernel_parameter_to_compare_it_reboots_only_there_and_back(lab):
     lab.run(steps=["noqueue"])
     assert lab.server.boots == 2

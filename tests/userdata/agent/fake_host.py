@@ -5,6 +5,7 @@ Nothing here starts a real program or touches a real kernel file.
 
 import fnmatch
 import re
+import shutil
 import subprocess
 import uuid
 
@@ -114,6 +115,9 @@ class FakeHost(Machine):
         self.root_qdisc, self.leaf_qdisc = None, "fq_codel"
         self.put("/proc/cmdline", " ".join(self.boot_arguments))
         self._log_the_boot()
+        shutil.rmtree(self.path("/sys/fs/selinux"), ignore_errors=True)
+        if "selinux=1" in self.boot_arguments:
+            self.put("/sys/fs/selinux/enforce", 0)
         self.put("/proc/sys/kernel/random/boot_id", uuid.uuid4())
         self.put("/proc/sys/kernel/osrelease", f"{self.kernel}.40-63.114.amzn2023.x86_64")
         self.put("/run/systemd/system/.keep", "")
@@ -136,7 +140,7 @@ class FakeHost(Machine):
             str(path): path.read_text().split()
             for top in ("proc", "sys")
             for path in (self.root / top).rglob("*")
-            if path.is_file()
+            if path.is_file() and path.name != "effective_affinity_list"
         }
         held = (
             self.ethtool,
@@ -146,7 +150,7 @@ class FakeHost(Machine):
             self.rss,
             self.udp_hash,
         )
-        rest = (sorted(self.active), self.root_qdisc, self.leaf_qdisc, self.boot_arguments)
+        rest = (sorted(self.active), self.root_qdisc, self.leaf_qdisc, sorted(self.boot_arguments))
         return files, repr((held, rest))
 
     def _log_the_boot(self):
@@ -202,6 +206,8 @@ class FakeHost(Machine):
             labels[FIRST_QUEUE_IRQ + queue] = f"{self.nic}-Tx-Rx-{queue}"
             self.put(f"{nic}/queues/tx-{queue}/xps_cpus", "0")
             self.put(f"{nic}/queues/rx-{queue}/rps_cpus", "0")
+            for name in ("limit", "limit_min"):
+                self.put(f"{nic}/queues/tx-{queue}/byte_queue_limits/{name}", 0)
         lines = ["     " + " ".join(f"CPU{cpu}" for cpu in range(self.cpus))]
         for irq, label in sorted(labels.items()):
             lines.append(f" {irq}: {' 0' * self.cpus}  PCI-MSIX-0000:00:05.0   1-edge   {label}")
@@ -255,6 +261,7 @@ class FakeHost(Machine):
         """An interrupt stays where it is if its mask allows that."""
         effective = f"/proc/irq/{irq}/effective_affinity_list"
         mask = cpu_sets.parse_list(self.read(f"/proc/irq/{irq}/smp_affinity_list"))
+        mask = [cpu for cpu in mask if cpu in cpu_sets.online(self)]
         if effective not in self.ignored and self.path(effective).exists():
             now = int(self.read(effective))
             self.put(effective, now if now in mask else mask[0])
@@ -279,6 +286,7 @@ class FakeHost(Machine):
         for file in self.path("/proc/irq").glob("*/smp_affinity_list"):
             if set(online).isdisjoint(cpu_sets.parse_list(file.read_text())):
                 file.write_text(cpu_sets.format_list(online))
+            self._move(file.parent.name)
 
     def _load(self, module):
         if module not in self.modules:

@@ -54,6 +54,20 @@ def test_kernel_parameters_that_did_not_take_fail_the_boot(host):
         boot.boot(host)
 
 
+@pytest.mark.parametrize("has_selinux", [True, False])
+def test_extreme_boots_with_selinux_off_whether_or_not_the_kernel_has_it(host, has_selinux):
+    if not has_selinux:
+        host.boot_arguments.remove("selinux=1")
+        host.reboot()
+
+    boot.adopt(host, "server", "extreme", "")
+    host.reboot()
+    boot.boot(host)
+
+    assert not host.path("/sys/fs/selinux").exists()
+    assert ("selinux=0" in host.boot_arguments) == has_selinux
+
+
 def test_an_image_with_an_unknown_boot_loader_fails_before_its_reboot(host):
     host.programs.remove("grubby")
 
@@ -61,14 +75,18 @@ def test_an_image_with_an_unknown_boot_loader_fails_before_its_reboot(host):
         boot.adopt(host, "server", "extreme", "")
 
 
-def test_the_client_names_the_server_once_and_keeps_its_mitigations(host):
+def test_the_client_names_the_server_once_and_boots_into_an_instrument(host):
     boot.adopt(host, "client", "client", "10.0.0.7")
     host.reboot()
     boot.boot(host)
     boot.boot(host)
 
     assert host.read("/etc/hosts").splitlines() == ["127.0.0.1 localhost", "10.0.0.7 server.tfb"]
-    assert "mitigations=off" not in host.boot_arguments
+    assert "mitigations=off" in host.read("/proc/cmdline").split()
+    assert (host.ethtool["adaptive-rx"], host.ethtool["rx-usecs"]) == ("off", "0")
+    assert "irqbalance.service" not in host.active
+    assert host.read("/proc/irq/29/smp_affinity_list") == "1"
+    assert host.read("/sys/class/net/ens5/queues/tx-1/xps_cpus") == "2"
     assert host.read("/proc/sys/net/ipv4/tcp_max_syn_backlog") == "10000"
     assert server_commands(host) == []
     with pytest.raises(BadUsage, match="this is the client"):

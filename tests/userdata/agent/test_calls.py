@@ -58,7 +58,9 @@ def test_a_survey_reads_states_from_the_untouched_host_and_spares_the_boot_loade
     host.commands.clear()
     wanted = {"qdisc": "noqueue", "boot.mitigations": "off", "boot.nosmt": True, "sysctl.a.b": 1}
 
-    found = survey(host, [{"tunings": wanted, "server": None}])
+    found = survey(
+        host, {"role": "server", "configurations": [{"tunings": wanted, "server": None}]}
+    )
 
     assert found["untouched"] == {
         "qdisc": "fq_codel",
@@ -91,7 +93,7 @@ def test_allowances_and_the_ssm_agents_cpu_are_counted_from_the_start(host):
 
 
 def test_work_that_no_tick_saw_still_counts(host, monkeypatch):
-    for name in ("rx_packets", "tx_packets"):
+    for name in ("rx_packets", "tx_packets", "tx_dropped"):
         host.put(f"{Nic(host).folder}/statistics/{name}", 0)
 
     def pass_to(seconds, busy, idle):
@@ -105,3 +107,23 @@ def test_work_that_no_tick_saw_still_counts(host, monkeypatch):
 
     cpu = meter.read()["cpu"]
     assert (cpu["host_cores"], cpu["busiest_cpu"]) == pytest.approx((0.3, 0.3))
+
+
+def refused_on_client(host, tunings, operator_boot_id):
+    request = {"role": "client", "operator_boot_id": operator_boot_id}
+    found = survey(host, request | {"configurations": [{"tunings": tunings, "server": None}]})
+    return {name for name, each in found["tried"][0].items() if each["status"] == "unsupported"}
+
+
+def test_a_client_that_benchlab_runs_on_gets_no_kernel_parameter(host, sets):
+    assert refused_on_client(host, sets["client"], "another") == set()
+    assert refused_on_client(host, sets["client"], host.boot_id) == {"boot.mitigations"}
+
+
+def test_a_client_that_shares_its_machine_keeps_its_placement(host, sets):
+    (host.state / "host.json").unlink()
+
+    refused = refused_on_client(host, sets["client"], host.boot_id)
+
+    assert {"xps", "irq-affinity", "irqbalance", "boot.mitigations"} <= refused
+    assert host.read("/sys/class/net/ens5/queues/tx-1/xps_cpus") == "0"

@@ -25,10 +25,10 @@ def test_c_states_are_limited_only_on_x86(host, monkeypatch, architecture, statu
 def test_extreme_reads_back_on_an_ena_host(host, sets):
     found = statuses(converge(host, sets["extreme"]))
 
-    assert found.pop("boot.mitigations") == "needs-reboot"
+    assert found.pop("boot.mitigations") == found.pop("boot.selinux") == "needs-reboot"
     assert set(found.values()) == {"applied", "already"}
     assert host.ethtool == {"adaptive-rx": "on", "rx-usecs": "20", "tx-usecs": "256", "gro": "off"}
-    assert host.boot_arguments[-1] == "mitigations=off"
+    assert host.boot_arguments[-2:] == ["mitigations=off", "selinux=0"]
     assert host.audit_rules == ["never,task"]
     assert (host.root_qdisc, host.leaf_qdisc) == (None, "noqueue")
     assert "irqbalance.service" not in host.active
@@ -60,6 +60,7 @@ def test_the_2021_baseline_re_creates_its_overheads(host, sets):
     converge(host, sets["2021"])
 
     assert "ip benchlab" in host.tables
+    assert "selinux=0" in host.boot_arguments
     assert " 0003 " in host.read("/proc/net/packet")
     assert (host.leaf_qdisc, host.ethtool["rx-usecs"]) == ("pfifo_fast", "0")
 
@@ -240,3 +241,17 @@ def test_affinity_lost_in_a_device_reset_is_noticed(host, sets):
     host.put("/proc/irq/29/smp_affinity_list", "0-3")
 
     assert drifted(host, sets["extreme"], outcomes) == ["irq-affinity"]
+
+
+def test_byte_queue_limits_are_lifted_for_noqueue_alone(host):
+    folders = sorted(host.path("/sys/class/net/ens5/queues").glob("tx-*/byte_queue_limits"))
+    (folders[1] / "limit_min").write_text("3000\n")
+
+    def limits(tunings, name):
+        assert set(statuses(converge(host, tunings)).values()) <= {"applied", "already", "restored"}
+        return [int((folder / name).read_text()) for folder in folders]
+
+    for then in ({"qdisc": "pfifo_fast"}, {}):
+        assert min(limits({"qdisc": "noqueue"}, "limit_min")) > 2**30
+        (folders[0] / "limit").write_text(f"{2**30}\n")  # The kernel raises it to its floor.
+        assert limits(then, "limit_min") == limits(then, "limit") == [0, 3000, 0, 0]

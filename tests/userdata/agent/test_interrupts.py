@@ -153,3 +153,14 @@ def test_irqbalance_places_the_interrupts_once_before_it_is_stopped(
     converge(host, {"irqbalance": False})
 
     assert (sum(pauses), "irqbalance.service" in host.active) == (wait, False)
+
+
+@pytest.mark.parametrize("moves_at_once", [True, False])
+def test_interrupts_come_back_to_cpus_that_were_offline(host, moves_at_once):
+    host.moves_at_once = moves_at_once
+    one_thread = {"hyperthreads": False}
+    alone = trial(host, one_thread)
+    trial(host, one_thread | PINNED)
+
+    assert trial(host, one_thread) == alone
+    assert trial(host, {})["interrupts"] == AS_FOUND

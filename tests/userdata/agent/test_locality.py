@@ -95,3 +95,12 @@ def test_other_drivers_names(host, label):
 def test_lists_and_masks(members, listed, mask):
     assert (cpus.format_list(members), cpus.format_mask(members)) == (listed, mask)
     assert cpus.parse_list(listed) == cpus.parse_mask(mask) == members
+
+
+def test_xps_off_empties_every_mask_until_it_is_undone(host):
+    masks = [host.path(f"/sys/class/net/ens5/queues/tx-{queue}/xps_cpus") for queue in range(4)]
+    masks[1].write_text("6\n")
+
+    for tunings, expected in (({"xps": True}, "1248"), ({"xps": False}, "0000"), ({}, "0600")):
+        converge(host, tunings)
+        assert "".join(mask.read_text().strip() for mask in masks) == expected

@@ -52,6 +52,8 @@ class Tuning(ABC):
     changes_queues = False
     names_cpus = False
     """Its state does, so it is restored before they or the queues change, and set afresh after."""
+    follows_queues = False
+    """Its state has a part for each queue, so the same goes for it."""
     changes_interface = False
     """Others then act on another interface, so they are restored before, and set afresh after."""
     tools: tuple[str, ...] = ()

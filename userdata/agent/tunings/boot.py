@@ -139,12 +139,18 @@ class BootParameter(Tuning):
         option = BUILD_OPTIONS.get(self._key)
         if option and kernel.option(self.machine, option) == "n":
             raise Unsupported(f"this kernel was built without CONFIG_{option}, and would ignore it")
+        if (self._key, target) == ("selinux", "0") and not self._would_run_selinux():
+            raise Unsupported("SELinux is not running on this host")
         if kernel_parameters.lacks_dotted(self.machine, self._key):
             if kernel_parameters.folded(self._key) in OPTIONAL:
                 raise Unsupported("this kernel has no such parameter")
             raise AgentError(
                 f"neither this kernel nor its modules have a parameter {self._key}; {SPELLING}"
             )
+
+    def _would_run_selinux(self) -> bool:
+        """A kernel that has it makes this folder, unless it booted with selinux=0."""
+        return self.machine.path("/sys/fs/selinux").is_dir() or not self.awaits_reboot("0")
 
     def check_effect(self, state: Value) -> None:
         self._check_boot_log(state)

@@ -7,6 +7,7 @@ from typing import Any
 
 from agent import cpus
 from agent.errors import AgentError, Unsupported
+from agent.interrupts import Origins
 from agent.machine import Machine
 from agent.tunings.base import Host, Reading, Switch
 from agent.tunings.locality import IrqAffinity, Placement, Xps
@@ -94,6 +95,9 @@ class Hyperthreads(Switch):
         return {**state, **_present_cpus(self.machine), "placements": placements}
 
     def write(self, state: dict[str, Any]) -> None:
+        if not state["on"]:
+            with suppress(AgentError):  # The kernel moves interrupts off the CPUs that go.
+                Origins(self.machine).keep(IrqAffinity(self.machine, IrqAffinity.name).read())
         self.machine.write(CONTROL, self.show(state))
         if state["on"]:
             self._take_siblings()
@@ -102,6 +106,8 @@ class Hyperthreads(Switch):
         self.write(original)
         for placement, state in self._moved(original):
             placement.restore(state)
+        if masks := original["placements"].get(IrqAffinity.name):  # Even if they are unchanged.
+            IrqAffinity(self.machine, IrqAffinity.name).restore(masks)
 
     def is_restored(self, original: dict[str, Any]) -> bool:
         return self.read()["on"] == original["on"] and not self._moved(original)

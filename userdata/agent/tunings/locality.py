@@ -29,10 +29,18 @@ $(awk -v nic="$nic" -v queue="$1" '{ sub(/:/, "", $1) }
 END
 }
 
+move_interrupt() { write "$1" "$2" && sleep 0.1; }
+
 pin_queue() {
     files=$(queue_interrupts "$1")
     [ -n "$files" ] || fail "no interrupt of $nic's queue $1 is named in /proc/interrupts"
-    for file in $files; do put "$file" "$2"; done
+    for file in $files; do
+        [ "$(cat "$file")" != "$2" ] || continue
+        was=$(cat "${file%/*}/effective_affinity_list" 2>/dev/null) || was=
+        put "$file" "$2"
+        # The old mask alone would leave it where it is pinned.
+        [ -z "$was" ] || on_undo move_interrupt "$file" "$was"
+    done
 }""".replace("PATTERN", QUEUE_INTERRUPT_ERE)
 
 
@@ -187,22 +195,26 @@ class IrqAffinity(Placement):
 
 
 class Xps(Placement):
-    """CPU i sends on queue i; with fewer queues than CPUs, siblings share one."""
+    """On, CPU i sends on queue i; with fewer queues than CPUs, siblings share one."""
 
     name = "xps"
-    risk = "One busy CPU can fill its queue while the others are empty."
+    takes = Switch.takes
+    risk = "On, one busy CPU can fill its queue while others are empty. Off, CPUs share queues."
     notes = "Unsupported with one transmit queue, and in the local lab without root."
     host_wide = False
+
+    def check_value(self, value: Any) -> None:
+        Switch.target(self, value)
 
     def shell(self, value: Any, host: Host) -> str:
         return "\n".join(
             f'put "/sys/class/net/$nic/queues/tx-{n}/xps_cpus" {cpus.format_mask(share)}'
-            for n, share in self.measured_shares(host)
+            for n, share in self._measured(value, host)
         )
 
     def shell_readings(self, value: Any, host: Host) -> list[Reading]:
         return [
-            mask_reading(f"tx-{n}/xps_cpus", n, share) for n, share in self.measured_shares(host)
+            mask_reading(f"tx-{n}/xps_cpus", n, share) for n, share in self._measured(value, host)
         ]
 
     def read(self) -> dict[str, str]:
@@ -212,8 +224,11 @@ class Xps(Placement):
         return self.read_masks(queues)
 
     def target(self, value: Any) -> dict[str, str]:
-        shares = self.shares(value, "tx")
-        return {str(queue): cpus.format_list(share) for queue, share in enumerate(shares)}
+        shares = enumerate(self.shares(value, "tx"))
+        return {str(queue): cpus.format_list(share if value else []) for queue, share in shares}
+
+    def _measured(self, value: bool, host: Host) -> list[tuple[int, list[int]]]:
+        return [(queue, share if value else []) for queue, share in self.measured_shares(host)]
 
     def _file(self, key: int) -> str:
         return f"{self.nic.folder}/queues/tx-{key}/xps_cpus"

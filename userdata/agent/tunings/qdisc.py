@@ -9,10 +9,13 @@ from agent import kernel
 from agent.errors import Unsupported
 from agent.machine import Machine
 from agent.tunings.base import Host, Reading, Tuning
+from agent.tunings.originals import Originals
 
 DEFAULT_FILE = "/proc/sys/net/core/default_qdisc"
 MODULAR = ("fq_codel", "fq")
 KINDS = ("noqueue", "pfifo_fast", *MODULAR)
+NO_BYTE_LIMIT = "1879048192"
+"""The most that the kernel takes."""
 SHELL = f"""rebuild_qdiscs() {{
     tc qdisc replace dev "$1" root pfifo_fast
     tc qdisc delete dev "$1" root
@@ -23,10 +26,25 @@ qdisc_kinds() {{
         END {{ if (NR && !n) print "noqueue" }}' | xargs
 }}
 
+byte_limits() {{
+    [ -e "/sys/class/net/$nic/device" ] || return 0
+    for folder in "/sys/class/net/$nic/queues"/tx-*/byte_queue_limits; do
+        [ ! -d "$folder" ] || "$1" "$folder"
+    done
+}}
+
+lift_byte_limit() {{
+    on_undo write "$1/limit" "$(cat "$1/limit_min")"
+    put "$1/limit_min" {NO_BYTE_LIMIT}
+}}
+
+low_byte_limit() {{ grep -vx {NO_BYTE_LIMIT} "$1/limit_min" || [ $? = 1 ]; }}
+
 qdisc() {{
     tc qdisc show dev "$nic" root | grep -q -e ' 0: root' -e "^qdisc $1 " ||
         fail "$nic has a hand-made qdisc, which could not be put back"
     if [ -e "/sys/class/net/$nic/device" ]; then
+        [ "$1" != noqueue ] || byte_limits lift_byte_limit
         on_undo rebuild_qdiscs "$nic"
         put {DEFAULT_FILE} "$1"
         rebuild_qdiscs "$nic"
@@ -45,13 +63,15 @@ class Qdisc(Tuning):
     risk = "`noqueue` drops packets when the ring is full."
     undo = (
         "The kernel attaches the old kind afresh, and `net.core.default_qdisc` gets its old "
-        "value. A module stays loaded."
+        "value, as do the byte queue limits. A module stays loaded."
     )
     notes = (
         "Unsupported over a hand-made qdisc. The local lab loads no module, so it takes `fq` only "
-        "if the machine already has it."
+        "if the machine already has it. `noqueue` also lifts the card's byte queue limits, which "
+        "would otherwise stop a queue, and so drop packets, long before its ring is full."
     )
     host_wide = False
+    follows_queues = True
     tools = ("tc",)
     shell_functions = SHELL
 
@@ -64,6 +84,7 @@ class Qdisc(Tuning):
             "default": self.machine.read(DEFAULT_FILE) if self._uses_default else None,
             # What the kernel attached by itself has no handle.
             "attached": any(handle != "0:" and place == "root" for _, handle, place in qdiscs),
+            "byte_limits": self._byte_limits(),
         }
 
     def target(self, value: Any) -> dict[str, Any]:
@@ -72,7 +93,9 @@ class Qdisc(Tuning):
         return {"kinds": [value]}
 
     def matches(self, state: dict[str, Any], target: dict[str, Any]) -> bool:
-        return bool(state["kinds"] == target["kinds"])
+        if state["kinds"] != target["kinds"]:
+            return False
+        return bool(state["byte_limits"] == self._byte_limits_for(target["kinds"][0]))
 
     def check_possible(self, target: dict[str, Any]) -> None:
         (kind,) = target["kinds"]
@@ -94,6 +117,7 @@ class Qdisc(Tuning):
         if self._uses_default:
             # The only way to get noqueue below mq is as the default.
             self._rebuild(kind)
+            self._set_byte_limits(self._byte_limits_for(kind))
         else:
             self._tc("replace", "root", kind)
 
@@ -101,8 +125,13 @@ class Qdisc(Tuning):
         if self._uses_default:
             self._rebuild(original["kinds"][0])
             self.machine.write(DEFAULT_FILE, original["default"])
+            self._set_byte_limits(original.get("byte_limits", {}))
         else:
             self._tc("delete", "root")
+
+    def is_restored(self, original: dict[str, Any]) -> bool:
+        now = self.read()
+        return all(now[key] == value for key, value in original.items())
 
     def show(self, state: dict[str, Any]) -> str:
         return ", ".join(state["kinds"])
@@ -111,7 +140,8 @@ class Qdisc(Tuning):
         return f"qdisc {self.show(self.target(value))}"
 
     def shell_readings(self, value: Any, host: Host) -> list[Reading]:
-        return [Reading("qdisc_kinds", value)]
+        limits = Reading("shows . byte_limits low_byte_limit", "off", "byte queue limiting")
+        return [Reading("qdisc_kinds", value), *([limits] if value == "noqueue" else [])]
 
     def hazard(self, value: Any) -> str:
         return "it drops packets when the ring is full" if value == "noqueue" else ""
@@ -119,6 +149,30 @@ class Qdisc(Tuning):
     @property
     def _uses_default(self) -> bool:
         return self.machine.host_wide and not self.nic.is_virtual
+
+    def _byte_limits(self) -> dict[str, str]:
+        """For each transmit queue, the least that the kernel may shrink its limit to."""
+        if not self._uses_default:
+            return {}
+        files = self.machine.path(self.nic.folder).glob("queues/tx-*/byte_queue_limits/limit_min")
+        return {file.parents[1].name: file.read_text().strip() for file in files}
+
+    def _byte_limits_for(self, kind: str) -> dict[str, str]:
+        now = self._byte_limits()
+        if kind == "noqueue":
+            return dict.fromkeys(now, NO_BYTE_LIMIT)
+        first = Originals(self.machine).states.get(self.name, {}).get("byte_limits", {})
+        return {queue: first.get(queue, limit) for queue, limit in now.items()}
+
+    def _set_byte_limits(self, wanted: dict[str, str]) -> None:
+        for queue, limit in self._byte_limits().items():
+            if wanted.get(queue, limit) != limit:
+                folder = f"{self.nic.folder}/queues/{queue}/byte_queue_limits"
+                # The limit in force follows its floor up, but comes down only under a steady load.
+                # It is written first in case of a crash, and last in case a packet raised it again.
+                lowers = int(wanted[queue]) < int(limit)
+                for file in ("limit", "limit_min", "limit") if lowers else ("limit_min",):
+                    self.machine.write(f"{folder}/{file}", wanted[queue])
 
     def _rebuild(self, kind: str) -> None:
         """Deleting a root qdisc makes the kernel attach the default to each queue afresh."""

@@ -80,7 +80,9 @@ class Irqbalance(Services):
     def _seconds_to_first_balance(self) -> float:
         asked = "--property=ActiveEnterTimestampMonotonic,InactiveEnterTimestampMonotonic"
         shown = self.machine.run("systemctl", "show", asked, *self.patterns)
-        since = {state: int(n) / 1e6 for state, n in re.findall(r"^(\w+)Enter\w+=(\d+)", shown, re.M)}
+        since = {
+            state: int(n) / 1e6 for state, n in re.findall(r"^(\w+)Enter\w+=(\d+)", shown, re.M)
+        }
         if since.get("Inactive") or not since.get("Active"):  # It has run before, or never.
             return 0
         left = since["Active"] + FIRST_BALANCE_SECONDS - time.monotonic()
