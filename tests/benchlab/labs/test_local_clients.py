@@ -56,7 +56,9 @@ def hosts(lab):
 
 @pytest.fixture(scope="module")
 def plan():
-    return make_plan(Experiment(name="x", steps=[STEP], load={"connections": CONNECTIONS}))
+    # These trials skip the probe that leaves out what a namespace cannot take.
+    load = {"connections": CONNECTIONS}
+    return make_plan(Experiment(name="x", steps=[STEP], load=load, client_tunings={}))
 
 
 @pytest.fixture
