@@ -38,9 +38,9 @@ def test_a_stored_run_opens_whole_with_the_results_that_it_had(benchlab, tmp_pat
     assert done.status == 0, done.err
     assert len(done.data["trials"]) == (stored / "trials.jsonl").read_text().count("\n")
     assert_holds(done.data, json.loads((stored / "summary.json").read_text()))
-    graphs = (folder / "report.html").read_text().count('class="flame"')
-    assert graphs == len(list(stored.rglob("*.folded")))
-    assert stored.name == "capacity" or is_finished(RunFolder(folder))
+    profiles = (folder / "report.html").read_text().count('<script type="text/plain"')
+    assert profiles == len(list(stored.rglob("*.folded")))
+    assert stored.name.startswith("capacity") or is_finished(RunFolder(folder))
 
 
 def test_a_stored_run_is_exported(benchlab):
