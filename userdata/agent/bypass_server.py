@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import agent
-from agent import data_path, loan, packages, store
+from agent import data_path, dpdk_binding, packages, store
 from agent.daemons import Daemon
 from agent.errors import AgentError, Unsupported
 from agent.machine import Machine
@@ -40,7 +40,7 @@ class BypassServer(Server):
         return [f"BYPASS_{name}={value}" for name, value in self._environment.items()]
 
     def _restore_files(self) -> None:
-        """It keeps no state, and its DPDK library is built into its folder when first needed."""
+        """Restore nothing: nginx keeps no state, and the DPDK library built later must stay."""
 
     def refusals(self, options: Mapping[str, str]) -> dict[str, str]:
         """Only a start shows whether the kernel, the driver and the card allow a stack."""
@@ -72,7 +72,7 @@ class BypassServer(Server):
             self._provide_dpdk()
         self._post_guard()
         if options["stack"] == "dpdk":
-            device = loan.lend(self.machine, int(options["workers"]))
+            device = dpdk_binding.bind(self.machine, int(options["workers"]))
         else:
             device = Nic(self.machine).name
         self._environment = {
@@ -82,7 +82,7 @@ class BypassServer(Server):
             "STATUS": str(self._status),
         }
         self._start_daemon(options)
-        # Its own host cannot ask it: the kernel would answer for it.
+        # A request from this host would reach the kernel's TCP, so wait for the status file.
         deadline = time.monotonic() + START_SECONDS
         while not self._status.exists():
             self.check_alive()
@@ -101,7 +101,7 @@ class BypassServer(Server):
         return {"stack": {"tcp_stack": "Linux", **found}}
 
     def _provide_dpdk(self) -> None:
-        loan.card_of(self.machine)
+        dpdk_binding.card_of(self.machine)
         folder = folder_of(self.machine, self.recipe)
         if PackageManager(self.machine).name == "dnf":
             raise Unsupported("Amazon Linux does not package DPDK; deploy with -c os=debian")
@@ -110,7 +110,7 @@ class BypassServer(Server):
             self.machine.run("env", "-C", str(folder), "sh", "build-dpdk.sh", timeout=600)
 
     def _post_guard(self) -> None:
-        """It waits for this call's lock, so it acts only if the call dies before it has ended."""
+        """Start a process that waits for our lock, and so stops the server if the call dies."""
         code = str(Path(agent.__file__).parents[1])
         call = [sys.executable, "-m", "agent", "--home", str(self.machine.home), "stop-server"]
         Daemon(self.machine, GUARD).start(["env", "-C", code, *call], privileged=True)

@@ -24,18 +24,18 @@ from agent.build import build, is_built
 from agent.converge import NEEDS_REBOOT, Outcome
 from agent.errors import AgentError, WrongReply
 from agent.machine import Machine
+from agent.probe import probe
 from agent.server import ServerExited, stop_server
 from agent.server_build import folder_of
 from agent.servers import server_for
 from agent.shell_form import judge, shell_form
-from agent.survey import survey
 from agent.tunings import all_tunings, find_tuning
 
 Json = Mapping[str, Any]
 
 
 def _packages(machine: Machine, request: Json) -> Json:
-    """For the operator's own machine: the packages named, or else those of a local lab."""
+    """Install the named packages, or else those of a local lab, on the operator's machine."""
     if "named" in request:
         needs = [packages.Need(proof, name, name) for proof, name in request["named"].items()]
         return {"notices": packages.require(machine, needs)}
@@ -45,7 +45,7 @@ def _packages(machine: Machine, request: Json) -> Json:
 
 
 def _check(machine: Machine, request: Json) -> Json:
-    """For each change that no host could take, why."""
+    """Return the reason for each change that no host could take."""
     server = server_for(machine, request["recipe"])
     faults = {}
     for place, change in request["changes"].items():
@@ -68,13 +68,13 @@ def _renew(machine: Machine, request: Json) -> Json:
     return {}
 
 
-def _survey(machine: Machine, request: Json) -> Json:
+def _probe(machine: Machine, request: Json) -> Json:
     no_profiles = profile.obstacle(machine) if request["role"] == "server" else None
-    return {**survey(machine, request), "no_profiles": no_profiles}
+    return {**probe(machine, request), "no_profiles": no_profiles}
 
 
 def _try_server(machine: Machine, request: Json) -> Json:
-    """Starts it once, so that a fault shows before the first trial, with the server's own words."""
+    """Start the server once, so that a fault and its output show before the first trial."""
     configuration.cover(machine, configuration.UNTOUCHED)
     stop_server(machine)
     server = server_for(machine, request["recipe"])
@@ -170,7 +170,7 @@ LOCKED: dict[str, Callable[[Machine, Json], Json]] = {
     "reboot": _reboot,
     "release": _release,
     "stage": _stage,
-    "survey": _survey,
+    "survey": _probe,
     "trial": trial.play,
     "try-server": _try_server,
 }

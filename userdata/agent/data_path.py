@@ -13,7 +13,7 @@ MTU = 1500
 
 
 class BootRecord:
-    """What was done to the running kernel, and so is void after a reboot."""
+    """A record of a change to the running kernel. A reboot makes it void."""
 
     def __init__(self, machine: Machine, name: str) -> None:
         self._machine = machine
@@ -34,8 +34,8 @@ def chosen(machine: Machine) -> BootRecord:
     return BootRecord(machine, "data-path")
 
 
-def loan(machine: Machine) -> BootRecord:
-    """It is there while the kernel may not have the interface."""
+def dpdk_record(machine: Machine) -> BootRecord:
+    """Return the record that exists while the interface may be bound to DPDK."""
     return BootRecord(machine, "lent-interface")
 
 

@@ -11,11 +11,11 @@ from collections.abc import Callable, Mapping
 from typing import IO, Any
 
 from agent import private
+from agent.control_channel import ControlChannel, PeerLeft
 from agent.counters import Meter
 from agent.daemons import tail
 from agent.errors import AgentError, ProgramFailed
 from agent.interrupt_meter import InterruptMeter
-from agent.line import Line, PeerLeft
 from agent.machine import Machine
 from agent.nic import Nic
 from agent.protocols import Protocol
@@ -27,15 +27,15 @@ def generate(
     machine: Machine,
     request: Mapping[str, Any],
     protocol: Protocol,
-    line: Line,
+    channel: ControlChannel,
     nic: Nic,
     interrupts: InterruptMeter,
     keep: Callable[[Mapping[str, Mapping[str, float]]], None],
 ) -> Any:
     """Returns twrk's report. `keep` gets the meter's readings, which outlast a failure."""
     # In a file, since any user can read a command line, and a header may hold a token.
-    lines = "".join(f"{word}\n" for word in protocol.twrk_arguments(request["address"], request))
-    arguments = private.write(machine, "twrk-arguments", lines)
+    text = "".join(f"{word}\n" for word in protocol.twrk_arguments(request["address"], request))
+    arguments = private.write(machine, "twrk-arguments", text)
     with subprocess.Popen(
         [*_twrk_command(machine, request), "--arguments-file", arguments],
         cwd=protocol.twrk_folder(),
@@ -45,14 +45,14 @@ def generate(
         errors="replace",
     ) as twrk:
         try:
-            notices = _await_measuring(twrk, line, request["warmup"] + request["patience"])
+            notices = _await_measuring(twrk, channel, request["warmup"] + request["patience"])
             if MEASURING in notices:
-                line.say("start")
+                channel.say("start")
                 meter = Meter(machine, nic, lambda: [twrk.pid])
                 protocol.at_start()
                 interrupts.start()
-                _await_output(twrk.stdout, line, request["duration"])
-                line.say("stop")
+                _await_output(twrk.stdout, channel, request["duration"])
+                channel.say("stop")
                 protocol.at_stop()
                 keep(meter.read())
                 interrupts.stop()
@@ -72,26 +72,26 @@ def generate(
 
 
 def _failure(status: int, said: str, *, has_script: bool) -> AgentError:
-    """What twrk says can quote the request, and a script can print anything."""
+    """Keep the output out of the message, since twrk or a script can print a secret."""
     who = "twrk or the script" if has_script else "twrk"
     return ProgramFailed(f"{who} exited early, with status {status}", tail(said))
 
 
-def _await_output(pipe: IO[str] | None, line: Line, seconds: float) -> bool:
-    """After "go" the server says nothing, so a line that stirs has been hung up."""
+def _await_output(pipe: IO[str] | None, channel: ControlChannel, seconds: float) -> bool:
+    """The server sends nothing after "go", so a readable channel means that it has left."""
     assert pipe
-    readable = select.select([pipe.fileno(), line.fileno()], [], [], max(0, seconds))[0]
-    if line.fileno() in readable:
+    readable = select.select([pipe.fileno(), channel.fileno()], [], [], max(0, seconds))[0]
+    if channel.fileno() in readable:
         raise PeerLeft("the server left the trial during the load")
     return bool(readable)
 
 
-def _await_measuring(twrk: subprocess.Popen[str], line: Line, seconds: float) -> str:
-    """What twrk says until its warm-up ends, or it does. Connecting takes an unknown time."""
+def _await_measuring(twrk: subprocess.Popen[str], channel: ControlChannel, seconds: float) -> str:
+    """Return what twrk prints until its warm-up ends or it exits."""
     assert twrk.stderr
     said, deadline = b"", time.monotonic() + seconds
     while MEASURING.encode() not in said:
-        if not _await_output(twrk.stderr, line, deadline - time.monotonic()):
+        if not _await_output(twrk.stderr, channel, deadline - time.monotonic()):
             raise AgentError("twrk did not start its load in time")
         if not (more := os.read(twrk.stderr.fileno(), 4096)):
             break

@@ -12,8 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from agent import store
+from agent.control_channel import ControlChannel, PeerLeft
 from agent.errors import AgentError
-from agent.line import Line, PeerLeft
 from agent.machine import Machine
 from agent.reply import PORT
 
@@ -29,44 +29,46 @@ def call_off(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def await_clients(machine: Machine, request: Mapping[str, Any]) -> Iterator[list[Line]]:
+def await_clients(machine: Machine, request: Mapping[str, Any]) -> Iterator[list[ControlChannel]]:
     token, names = request["token"], request["clients"]
     greetings = {f"{name} {token}": name for name in names}
-    met: dict[str, Line] = {}
-    patience, since = request["patience"], ""
-    deadline = time.monotonic() + patience
+    met: dict[str, ControlChannel] = {}
+    timeout, since = request["patience"], ""
+    deadline = time.monotonic() + timeout
     with ExitStack() as opened:
         with _listener() as listener:
             while missing := [name for name in names if name not in met]:
                 if time.monotonic() > deadline:
                     raise AgentError(
-                        f"{' and '.join(missing)} did not reach port {PORT} within {patience:.0f} s"
+                        f"{' and '.join(missing)} did not reach port {PORT} within {timeout:.0f} s"
                         f"{since}; check that no security group or firewall blocks it"
                     )
                 _leave_if_called_off(machine, token)
                 with suppress(OSError):
-                    line = Line(listener.accept()[0], "a stranger")
-                    if not (name := greetings.get(_greet(line, f"server {token}"))):
-                        line.close()
+                    channel = ControlChannel(listener.accept()[0], "a stranger")
+                    if not (name := greetings.get(_greet(channel, f"server {token}"))):
+                        channel.close()
                         continue
-                    opened.callback(line.close)
+                    opened.callback(channel.close)
                     if not met:
-                        patience, since = request["straggling"], " of the first"
-                        deadline = time.monotonic() + patience
-                    line.peer, met[name] = name, line
+                        timeout, since = request["straggling"], " of the first"
+                        deadline = time.monotonic() + timeout
+                    channel.peer, met[name] = name, channel
         yield [met[name] for name in names]
 
 
-def find_server(machine: Machine, request: Mapping[str, Any]) -> Line:
+def find_server(machine: Machine, request: Mapping[str, Any]) -> ControlChannel:
     address, token = request["meet_at"], request["token"]
     deadline = time.monotonic() + request["patience"]
     while time.monotonic() < deadline:
         _leave_if_called_off(machine, token)
         with suppress(OSError):
-            line = Line(socket.create_connection((address, PORT), GREETING_SECONDS), "the server")
-            if _greet(line, f"{request['host']} {token}") == f"server {token}":
-                return line
-            line.close()
+            channel = ControlChannel(
+                socket.create_connection((address, PORT), GREETING_SECONDS), "the server"
+            )
+            if _greet(channel, f"{request['host']} {token}") == f"server {token}":
+                return channel
+            channel.close()
         time.sleep(PAUSE_SECONDS)
     raise PeerLeft(f"the server's agent did not answer at {address} port {PORT}")
 
@@ -85,10 +87,10 @@ def _leave_if_called_off(machine: Machine, token: str) -> None:
         raise PeerLeft("another host failed before they met")
 
 
-def _greet(line: Line, greeting: str) -> str:
-    """The other side's greeting, or nothing."""
+def _greet(channel: ControlChannel, greeting: str) -> str:
+    """Return the other side's greeting, or an empty string."""
     try:
-        line.say(greeting)
+        channel.say(greeting)
     except PeerLeft:
         return ""
-    return line.first_word(GREETING_SECONDS)
+    return channel.first_word(GREETING_SECONDS)

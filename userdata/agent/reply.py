@@ -25,12 +25,12 @@ Reply = TypeVar("Reply")
 def persist(
     ask: Callable[[], Reply],
     whom: str,
-    patience: float,
+    timeout: float,
     check_alive: Callable[[], None],
     remedy: str,
 ) -> Reply:
     """Asks until there is a reply of any kind."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     pause = 0.02
     while True:
         try:
@@ -39,7 +39,7 @@ def persist(
             check_alive()
             if time.monotonic() > deadline:
                 raise AgentError(
-                    f"no reply from {whom} within {patience:.0f} s ({_cause(error)}); {remedy}"
+                    f"no reply from {whom} within {timeout:.0f} s ({_cause(error)}); {remedy}"
                 ) from None
             time.sleep(pause)
             pause = min(pause * 1.5, 2)
@@ -53,9 +53,9 @@ def _cause(error: Exception) -> str:
 def await_reply(
     address: str,
     recipe: Mapping[str, Any],
-    patience: float,
+    timeout: float,
     check_alive: Callable[[], None] = lambda: None,
-    timeout: float = 10,
+    reply_timeout: float = 10,
     remedy: str = BLOCKED,
 ) -> bytes | None:
     """Waits for the port to open. A wrong reply fails at once.
@@ -63,9 +63,9 @@ def await_reply(
     Returns the body, unless it is compressed in a way that cannot be undone here.
     """
     response, raw = persist(
-        lambda: _ask(address, recipe, timeout),
+        lambda: _ask(address, recipe, reply_timeout),
         f"{address} port {PORT}",
-        patience,
+        timeout,
         check_alive,
         remedy,
     )
@@ -116,7 +116,7 @@ def _text(body: bytes, charset: str) -> str:
 def _ask(
     address: str, recipe: Mapping[str, Any], timeout: float
 ) -> tuple[http.client.HTTPResponse, bytes]:
-    """As twrk would without a script."""
+    """Send the request that twrk would send without a script."""
     body = None if recipe.get("body") is None else recipe["body"].encode()
     method = recipe.get("method") or ("GET" if body is None else "POST")
     pairs = (header.split(":", 1) for header in recipe.get("headers", ()))

@@ -11,13 +11,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from agent import container, loan, pristine, private, scheduling, store, supervise
+from agent import container, dpdk_binding, pristine, private, scheduling, store, supervise
 from agent.container import IMAGE_RECORD, Container
 from agent.converge import APPLIED, UNSUPPORTED, Outcome
 from agent.daemons import Daemon
 from agent.errors import AgentError, ProgramFailed
 from agent.files import ktls
-from agent.files.site import Site
+from agent.files.served_files import ServedFiles
 from agent.machine import NOBODY, Machine, complaint, is_real_root
 from agent.protocols import protocol_of
 from agent.reply import PORT
@@ -40,7 +40,7 @@ AS_NOBODY = (
     *("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"),
 )
 _KTLS_FAULTS: dict[Path, str | None] = {}
-"""By build, for this call: a survey asks for each configuration."""
+"""By build, for this call: a probe asks for each configuration."""
 
 
 class ServerExited(ProgramFailed):
@@ -50,7 +50,7 @@ class ServerExited(ProgramFailed):
 def stop_server(machine: Machine) -> None:
     Daemon(machine, "server").stop()
     Container(machine).stop()
-    loan.take_back(machine)
+    dpdk_binding.unbind(machine)
     # Last, since this may be the guard itself.
     if (guard := Daemon(machine, GUARD)).log.exists():
         guard.log.unlink()
@@ -68,7 +68,7 @@ class Server:
             Container(machine) if recipe.get("image") else Daemon(machine, "server")
         )
         self._pid = 0
-        self._site = Site(machine) if recipe.get("protocol") == "files" else None
+        self._files = ServedFiles(machine) if recipe.get("protocol") == "files" else None
         self.is_supervised = bool(recipe.get("digest"))
         dockers = container.OPTIONS if recipe.get("image") else {}
         self._options = {**LAUNCHER_OPTIONS, **dockers, **recipe["options"]}
@@ -81,8 +81,8 @@ class Server:
         taken = {name: value for name, value in options.items() if name not in refused}
         self._launch(taken, address)
         # No trial is played while the host boots, and a busy host would spoil a measurement.
-        if self._site and not self._is_booting():
-            self._site.settle(self.defaults() | taken)
+        if self._files and not self._is_booting():
+            self._files.settle(self.defaults() | taken)
         if taken.get("scheduler") == "fifo":
             scheduling.make_real_time(self.processes)
         return [
@@ -93,8 +93,8 @@ class Server:
         ]
 
     def _launch(self, taken: Mapping[str, str], address: str) -> None:
-        if self._site:
-            self._site.provide(self.defaults() | dict(taken))
+        if self._files:
+            self._files.provide(self.defaults() | dict(taken))
         self._start_daemon(taken)
         remedy = f"it must listen on port {PORT} of every address, not only of localhost"
         protocol = protocol_of(self.machine, self.recipe, taken)
@@ -126,7 +126,7 @@ class Server:
         return folder
 
     def environment(self) -> list[str]:
-        return self._site.environment if self._site else []
+        return self._files.environment if self._files else []
 
     def last_words(self) -> dict[str, Any]:
         """For the result of a trial, from a server that lasts only one."""
@@ -212,9 +212,9 @@ class Server:
         }
 
     def refusals(self, options: Mapping[str, str]) -> dict[str, str]:
-        """For a survey, while no server runs. In a trial, kTLS is judged by its counters."""
+        """Return why this host cannot give each refused option. No server may be running."""
         refused = self._refusals(options)
-        asks_for_ktls = self._site and options.get("transport") == "ktls"
+        asks_for_ktls = self._files and options.get("transport") == "ktls"
         if asks_for_ktls and "transport" not in refused and (reason := self._ktls_fault()):
             refused["transport"] = reason
         return refused
@@ -225,23 +225,23 @@ class Server:
         for name, _ in known.items() & STEERED_BY_CPU.items():
             if reason := self._steering_would_starve():
                 refused[name] = reason
-        if self._site:
-            refused |= self._site.refusals(known)
+        if self._files:
+            refused |= self._files.refusals(known)
         if options.get("scheduler") == "fifo" and (reason := scheduling.obstacle(self.machine)):
             refused["scheduler"] = reason
         if isinstance(self.daemon, Container):
             refused |= self.daemon.refusals(options)
         rest = {name: value for name, value in options.items() if name not in refused}
-        if self._probe(rest):
+        if self._run_probe_command(rest):
             accepted: dict[str, str] = {}
             for name, value in rest.items():
-                if reason := self._probe({**accepted, name: value}):
+                if reason := self._run_probe_command({**accepted, name: value}):
                     refused[name] = reason
                 else:
                     accepted[name] = value
         return refused
 
-    def _probe(self, options: Mapping[str, str]) -> str | None:
+    def _run_probe_command(self, options: Mapping[str, str]) -> str | None:
         """Why the server would not run exactly as asked; a silent fallback would mislabel it."""
         if not self.recipe["probe"]:
             return None

@@ -10,12 +10,19 @@ from functools import partial
 from typing import Any
 
 from agent import configuration, profile, rendezvous
+from agent.control_channel import (
+    LAST_WORD,
+    ControlChannel,
+    PeerLeft,
+    await_hang_up,
+    expect,
+    seconds_late,
+)
 from agent.converge import NEEDS_REBOOT, Outcome, converge, drifted, readings
 from agent.counters import Meter, SlowMeter
 from agent.errors import AgentError, ProgramFailed, WrongReply
 from agent.generator import generate
 from agent.interrupt_meter import metered_interrupts
-from agent.line import LAST_WORD, Line, PeerLeft, await_hang_up, expect, seconds_late
 from agent.machine import Machine
 from agent.nic import Nic
 from agent.protocols import Protocol, protocol_of
@@ -45,7 +52,7 @@ def _serve(machine: Machine, request: Mapping[str, Any], result: dict[str, Any])
     wanted = request["configuration"]
     result["outcomes"] = outcomes = configuration.apply_tunings(machine)
     # Met even after a failure, so that the clients learn of it at once.
-    with rendezvous.await_clients(machine, request) as lines, ExitStack() as ending:
+    with rendezvous.await_clients(machine, request) as channels, ExitStack() as ending:
         _require_in_force(outcomes)
         server = server_for(machine, wanted["server"]["recipe"])
         if server.lasts_one_trial:
@@ -55,13 +62,13 @@ def _serve(machine: Machine, request: Mapping[str, Any], result: dict[str, Any])
         result["options"] = protocol.options
         # What other steps of the run set has to stay as it is, too. Docker adds rules as it starts.
         untouched = readings(machine, set(request["watch"]) - set(wanted["tunings"]))
-        _meter_load(request, server, protocol, lines, result)
+        _meter_load(request, server, protocol, channels, result)
         _add(result, {"counters": protocol.evidence()})
         result["spread"] = protocol.spread()
         moved = [n for n, now in readings(machine, untouched).items() if now != untouched[n]]
         result["drifted"] = drifted(machine, wanted["tunings"], outcomes) + sorted(moved)
         if server.lasts_one_trial:
-            await_hang_up(lines, request["patience"])  # The clients ask it once more.
+            await_hang_up(channels, request["patience"])  # The clients ask it once more.
             result.update(server.last_words())
 
 
@@ -69,10 +76,10 @@ def _meter_load(
     request: Mapping[str, Any],
     server: Server,
     protocol: Protocol,
-    lines: Sequence[Line],
+    channels: Sequence[ControlChannel],
     result: dict[str, Any],
 ) -> None:
-    machine, patience = server.machine, request["patience"]
+    machine, timeout = server.machine, request["patience"]
     nic, seconds = Nic(machine), request["warmup"] + request["duration"]
     # On a shared machine, whatever else runs is none of our business.
     scope = None if machine.host_wide else server.processes()
@@ -80,30 +87,30 @@ def _meter_load(
     tunings = request["configuration"]["tunings"]
     with sampling if request["profile"] else nullcontext() as recorded, ExitStack() as ending:
         slow = SlowMeter(machine, nic)
-        hear = partial(expect, lines, straggling=request["straggling"])
+        hear = partial(expect, channels, join_timeout=request["straggling"])
         try:
-            for line in lines:
-                line.say("ready")
+            for channel in channels:
+                channel.say("ready")
             # No load starts until every client has checked the reply and has only twrk to do.
-            hear("set", patience)
+            hear("set", timeout)
             if protocol.remakes_queues():
                 configuration.raise_failures(converge(machine, tunings))
             protocol.before_load("server")
             interrupts = ending.enter_context(metered_interrupts(machine, tunings))
-            for line in lines:
-                line.say("go")
-            hear("start", request["warmup"] + patience)
+            for channel in channels:
+                channel.say("go")
+            hear("start", request["warmup"] + timeout)
             meter, began = Meter(machine, nic, server.processes), time.monotonic()
             protocol.at_start()
             interrupts.start()
-            hear("stop", request["duration"] + patience)
+            hear("stop", request["duration"] + timeout)
             result["metered_seconds"] = time.monotonic() - began
             protocol.at_stop()
             _add(result, meter.read())
             interrupts.stop()
             result.update(interrupts.read())
-            result["seconds_late"] = seconds_late(lines, ("start", "stop"))
-            hear(LAST_WORD, patience)
+            result["seconds_late"] = seconds_late(channels, ("start", "stop"))
+            hear(LAST_WORD, timeout)
         finally:
             server.check_alive()
     if recorded:
@@ -112,29 +119,29 @@ def _meter_load(
 
 
 def _load(machine: Machine, request: Mapping[str, Any], result: dict[str, Any]) -> None:
-    address, patience = request["address"], request["patience"]
+    address, timeout = request["address"], request["patience"]
     tunings = request["configuration"]["tunings"]
     protocol = protocol_of(machine, request["recipe"], request["options"])
     result["outcomes"] = outcomes = converge(machine, tunings)
-    with closing(rendezvous.find_server(machine, request)) as line:
+    with closing(rendezvous.find_server(machine, request)) as channel:
         _require_in_force(outcomes)
-        expect([line], "ready", patience)
-        protocol.await_reply(address, patience=10)
+        expect([channel], "ready", timeout)
+        protocol.await_reply(address, timeout=10)
         protocol.before_load("client")
         nic = Nic(machine)
         slow = SlowMeter(machine, nic)
         with metered_interrupts(machine, tunings) as interrupts:
-            line.say("set")
-            expect([line], "go", patience)
+            channel.say("set")
+            expect([channel], "go", timeout)
             keep = partial(_add, result)
-            result["load"] = generate(machine, request, protocol, line, nic, interrupts, keep)
+            result["load"] = generate(machine, request, protocol, channel, nic, interrupts, keep)
             result.update(interrupts.read())
-        line.say(LAST_WORD)
+        channel.say(LAST_WORD)
         _add(result, slow.read())
         _add(result, {"counters": protocol.evidence()})
         # A stall near the end of the load is over too soon to be counted as timeouts.
         try:
-            protocol.await_reply(address, patience=0, timeout=request["reply_timeout"])
+            protocol.await_reply(address, timeout=0, reply_timeout=request["reply_timeout"])
         except AgentError as error:
             result["after_load"] = (
                 str(error).removesuffix(f"; {BLOCKED}").replace(" within 0 s", "")

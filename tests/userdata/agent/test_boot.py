@@ -12,7 +12,7 @@ from agent.errors import AgentError, BadUsage
 def host(make_host, monkeypatch):
     """The server's process is a stand-in too: it is recorded, and always replies."""
     monkeypatch.setattr(reply, "await_reply", lambda *arguments, **__: None)
-    monkeypatch.setattr(server.Server, "_probe", lambda self, options: None)
+    monkeypatch.setattr(server.Server, "_run_probe_command", lambda self, options: None)
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1, 2, 3})
     made = make_host()
     made.put("/proc/4242/cmdline", "tserve")

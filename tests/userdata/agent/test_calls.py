@@ -1,4 +1,4 @@
-"""The lease, the survey and the counters, on a host with an ENA card."""
+"""The lease, the probe and the counters, on a host with an ENA card."""
 
 import os
 import time
@@ -9,7 +9,7 @@ from agent import calls, configuration, lease
 from agent.counters import Meter, SlowMeter
 from agent.errors import AgentError
 from agent.nic import Nic
-from agent.survey import survey
+from agent.probe import probe
 
 
 def holder(token, seconds=60):
@@ -52,15 +52,13 @@ def test_an_evicted_run_does_not_put_back_what_the_next_has_set(host, catalog):
     assert lease.claim(host, holder("c"), None)["token"] == "b"
 
 
-def test_a_survey_reads_states_from_the_untouched_host_and_spares_the_boot_loader(host, sets):
+def test_a_probe_reads_states_from_the_untouched_host_and_spares_the_boot_loader(host, sets):
     configuration.keep(host, {"name": "extreme", "tunings": sets["extreme"], "server": None})
     configuration.apply_tunings(host)
     host.commands.clear()
     wanted = {"qdisc": "noqueue", "boot.mitigations": "off", "boot.nosmt": True, "sysctl.a.b": 1}
 
-    found = survey(
-        host, {"role": "server", "configurations": [{"tunings": wanted, "server": None}]}
-    )
+    found = probe(host, {"role": "server", "configurations": [{"tunings": wanted, "server": None}]})
 
     assert found["untouched"] == {
         "qdisc": "fq_codel",
@@ -111,7 +109,7 @@ def test_work_that_no_tick_saw_still_counts(host, monkeypatch):
 
 def refused_on_client(host, tunings, operator_boot_id):
     request = {"role": "client", "operator_boot_id": operator_boot_id}
-    found = survey(host, request | {"configurations": [{"tunings": tunings, "server": None}]})
+    found = probe(host, request | {"configurations": [{"tunings": tunings, "server": None}]})
     return {name for name, each in found["tried"][0].items() if each["status"] == "unsupported"}
 
 

@@ -1,11 +1,11 @@
-"""The second ENA card of a deployed host: its tunings, and its loan to DPDK."""
+"""The second ENA card of a deployed host: its tunings, and its binding to DPDK."""
 
 import itertools
 import shutil
 
 import pytest
 
-from agent import loan
+from agent import dpdk_binding
 from agent.converge import converge
 from agent.errors import AgentError, Unsupported
 from agent.nic import Nic
@@ -13,7 +13,7 @@ from agent.tunings.interface import NETWORK_FILE
 from tests.userdata.agent.fake_host import Crash, FakeHost, Refusal
 
 ADDRESS, CARD = "10.0.0.9", "0000:00:06.0"
-DATA, DEVICE = "/sys/class/net/ens6", f"{loan.PCI}/devices/{CARD}"
+DATA, DEVICE = "/sys/class/net/ens6", f"{dpdk_binding.PCI}/devices/{CARD}"
 PATH = {"data-path": ADDRESS}
 
 
@@ -24,17 +24,17 @@ class TwoCards(FakeHost):
         self.claim("server", "", deployed=True)
         self.free_pages = 4096
         self.leaves = ["fq_codel"] * 4
-        self.put(loan.HUGE_PAGES, 3)
+        self.put(dpdk_binding.HUGE_PAGES, 3)
         self.put(f"{DEVICE}/driver_override", "")
         for name in ("ena", "igb_uio"):
             for file in ("bind", "unbind"):
-                self.put(f"{loan.PCI}/drivers/{name}/{file}", "")
+                self.put(f"{dpdk_binding.PCI}/drivers/{name}/{file}", "")
         for name in ("drop_caches", "compact_memory"):
             self.put(f"/proc/sys/vm/{name}", 0)
         self._attach("ena")
 
     def _attach(self, driver):
-        self.path(f"{DEVICE}/driver").symlink_to(self.path(f"{loan.PCI}/drivers/{driver}"))
+        self.path(f"{DEVICE}/driver").symlink_to(self.path(f"{dpdk_binding.PCI}/drivers/{driver}"))
         if driver == "ena":
             self.put(f"{DATA}/address", "02:00:00:00:00:09")
             self.put(f"{DATA}/mtu", 9001)
@@ -56,7 +56,7 @@ class TwoCards(FakeHost):
             driver = name.split("/")[-2]
             assert (self.read(f"{DEVICE}/driver_override") or "ena") == driver
             self._attach(driver)
-        is_pages = name == loan.HUGE_PAGES
+        is_pages = name == dpdk_binding.HUGE_PAGES
         return str(min(int(text), self.free_pages)) if is_pages else super()._taken(name, text)
 
     def _networkctl(self, _reload):
@@ -95,7 +95,7 @@ class TwoCards(FakeHost):
 
     def holdings(self):
         driver = self.path(f"{DEVICE}/driver").resolve().name
-        return driver, int(self.read(loan.HUGE_PAGES)), Nic(self).name
+        return driver, int(self.read(dpdk_binding.HUGE_PAGES)), Nic(self).name
 
 
 @pytest.fixture
@@ -144,23 +144,23 @@ def test_more_queues_than_the_card_has_are_unsupported(host):
 
 def test_the_card_that_reaches_the_lab_is_never_lent(host):
     with pytest.raises(Unsupported, match="card of its own"):
-        loan.lend(host, 1)
+        dpdk_binding.bind(host, 1)
     host.claim("server", "")
     assert converge(host, PATH)[0].status == "unsupported"
 
 
-def test_the_card_and_the_pages_come_back_wherever_a_loan_is_cut_short(tmp_path):
+def test_the_card_and_the_pages_come_back_wherever_a_binding_is_cut_short(tmp_path):
     for crash_at in range(1, 100):
         host = TwoCards(tmp_path / str(crash_at))
         converge(host, PATH)
         host.crash_at_change = host.changes + crash_at
         try:
-            assert loan.lend(host, 2) == CARD
+            assert dpdk_binding.bind(host, 2) == CARD
             assert host.holdings() == ("igb_uio", 3 + 160, "ens5")
             assert converge(host, PATH, preview=True)[0].status == "already"
-            loan.take_back(host)
+            dpdk_binding.unbind(host)
         except Crash:
-            loan.take_back(host)
+            dpdk_binding.unbind(host)
         assert host.holdings() == ("ena", 3, "ens6"), crash_at
         if host.changes < host.crash_at_change:
             break
@@ -171,6 +171,6 @@ def test_too_few_huge_pages_leave_the_card_alone(host):
     converge(host, PATH)
     host.free_pages = 50
     with pytest.raises(AgentError, match="needs 147 huge pages of 2 MiB, and the kernel found 50"):
-        loan.lend(host, 1)
-    loan.take_back(host)
+        dpdk_binding.bind(host, 1)
+    dpdk_binding.unbind(host)
     assert host.holdings() == ("ena", 3, "ens6")

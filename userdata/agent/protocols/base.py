@@ -22,16 +22,19 @@ class Protocol(ABC):
     def await_reply(
         self,
         address: str,
-        patience: float,
+        timeout: float,
         check_alive: Callable[[], None] = lambda: None,
-        timeout: float = 10,
+        reply_timeout: float = 10,
         remedy: str = BLOCKED,
     ) -> None:
-        """Waits for the server to answer. A wrong reply fails at once."""
+        """Wait up to `timeout` for the server to answer. A wrong reply fails at once.
+
+        `reply_timeout` limits each attempt.
+        """
 
     @abstractmethod
     def twrk_arguments(self, address: str, request: Mapping[str, Any]) -> list[str]:
-        """Those that follow the usual ones, and so can replace them. The last is the URL."""
+        """Return arguments that follow the usual ones and can override them. The URL is last."""
 
     def twrk_folder(self) -> Path | None:
         """Where twrk has to run, if that matters."""
@@ -46,7 +49,7 @@ class Protocol(ABC):
         return False
 
     def before_load(self, role: str) -> None:  # noqa: B027
-        """After the check of the reply, and before twrk connects. It may take time."""
+        """Prepare, after the check of the reply and before twrk connects. This may be slow."""
 
     def at_start(self) -> None:  # noqa: B027
         """This and `at_stop` bound the measured time. They run under load, so must be quick."""
@@ -55,9 +58,9 @@ class Protocol(ABC):
         pass
 
     def evidence(self) -> dict[str, float]:
-        """After the load. It joins the host's counters."""
+        """Return figures to add to the host's counters, after the load."""
         return {}
 
     def spread(self) -> dict[str, dict[str, float]]:
-        """After the load: figures for each of the server's queues or CPUs."""
+        """Return figures for each of the server's queues or CPUs, after the load."""
         return {}

@@ -16,7 +16,7 @@ from agent.daemons import Daemon
 from agent.errors import AgentError
 from agent.files import bandwidth, ktls, meter, page_cache, pattern
 from agent.files.pattern import FILE_BYTES, RANGE_BYTES
-from agent.files.site import Site, content_of, transport_of
+from agent.files.served_files import ServedFiles, content_of, transport_of
 from agent.protocols.base import Protocol
 
 CHECK_BYTES = 100_000
@@ -33,15 +33,15 @@ class Files(Protocol):
     def await_reply(
         self,
         address: str,
-        patience: float,
+        timeout: float,
         check_alive: Callable[[], None] = lambda: None,
-        timeout: float = 10,
+        reply_timeout: float = 10,
         remedy: str = reply.BLOCKED,
     ) -> None:
         reply.persist(
-            lambda: self._check(address, timeout * SLOWER_THAN_SMALL_REPLIES),
+            lambda: self._check(address, reply_timeout * SLOWER_THAN_SMALL_REPLIES),
             f"{address} port {reply.PORT}",
-            patience,
+            timeout,
             check_alive,
             remedy,
         )
@@ -94,14 +94,14 @@ class Files(Protocol):
             # These two include the warm-up.
             "disk_bytes": self._stop["disk_bytes"] - self._before["disk_bytes"],
             "ktls_sessions": ktls.sessions(self.machine) - self._sessions_before,
-            "content_bytes": Site(self.machine).content(content_of(self.options)).size,
+            "content_bytes": ServedFiles(self.machine).content(content_of(self.options)).size,
             "cache_bytes": self._cache_bytes,
             "numa_nodes": len(kernel.numa_nodes(self.machine)),
             "copy_gbps": bandwidth.recorded(self.machine),
         }
 
     def _check(self, address: str, timeout: float) -> None:
-        """The first bytes, the last, and a range like the load's that spans two of those."""
+        """Check the first bytes, the last bytes, and a random range of the load's size."""
         content = content_of(self.options)
         with closing(self._connect(address, timeout)) as connection:
             self._files = _count_files(connection, content)

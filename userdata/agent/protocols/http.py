@@ -22,18 +22,20 @@ class Http(Protocol):
     ) -> None:
         super().__init__(machine, recipe, options)
         self._body: bytes | None = None
-        """Of the last reply to a lone request."""
+        """The body of the last reply to a single request."""
         self._check: str | None = None
 
     def await_reply(
         self,
         address: str,
-        patience: float,
+        timeout: float,
         check_alive: Callable[[], None] = lambda: None,
-        timeout: float = 10,
+        reply_timeout: float = 10,
         remedy: str = reply.BLOCKED,
     ) -> None:
-        self._body = reply.await_reply(address, self.recipe, patience, check_alive, timeout, remedy)
+        self._body = reply.await_reply(
+            address, self.recipe, timeout, check_alive, reply_timeout, remedy
+        )
 
     def twrk_arguments(self, address: str, request: Mapping[str, Any]) -> list[str]:
         recipe, machine = self.recipe, self.machine
@@ -60,7 +62,7 @@ class Http(Protocol):
         return self._check
 
     def _choose_check(self, address: str) -> str | None:
-        """This is settled before the load, after which an overloaded server may still be wrong."""
+        """Choose how twrk checks bodies, before the load can make the server's replies wrong."""
         if self.recipe["accept_any_body"]:
             return None
         if self._body is None or len(self._body) > LONGEST_CHECKED_BODY:

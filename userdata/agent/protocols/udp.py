@@ -23,18 +23,18 @@ class Udp(Protocol):
     def await_reply(
         self,
         address: str,
-        patience: float,
+        timeout: float,
         check_alive: Callable[[], None] = lambda: None,
-        timeout: float = 10,
+        reply_timeout: float = 10,
         remedy: str = reply.BLOCKED,
     ) -> None:
-        # A server that is not there yet may be silent, and must not use up all of the patience.
-        seconds = min(timeout, patience / 4) if patience else timeout
+        # A server that is not there yet may be silent, and must not use up the whole timeout.
+        seconds = min(reply_timeout, timeout / 4) if timeout else reply_timeout
         sent = os.urandom(CHECK_BYTES)
         got = reply.persist(
             lambda: _echo(address, sent, seconds),
             f"{address} UDP port {reply.PORT}",
-            patience,
+            timeout,
             check_alive,
             remedy,
         )
@@ -66,7 +66,7 @@ class Udp(Protocol):
 
 
 def _echo(address: str, datagram: bytes, seconds: float) -> bytes:
-    """One may be lost, or go to a socket whose worker is not there yet, so each has a new port."""
+    """Use a new port for each try, since a datagram can be lost or reach an unready worker."""
     family, kind, _, _, peer = socket.getaddrinfo(address, reply.PORT, type=socket.SOCK_DGRAM)[0]
     for _ in range(CHECK_TRIES):
         with socket.socket(family, kind) as flow:

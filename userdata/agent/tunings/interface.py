@@ -82,8 +82,8 @@ class DataPath(Tuning):
         chosen = data_path.chosen(self.machine).load()
         if not chosen:
             return ""
-        is_lent = data_path.loan(self.machine).load()
-        return str(chosen["address"]) if is_lent or self._is_up(chosen) else "unfinished"
+        is_bound = data_path.dpdk_record(self.machine).load()
+        return str(chosen["address"]) if is_bound or self._is_up(chosen) else "unfinished"
 
     def show(self, state: str) -> str:
         return state or "none"

@@ -15,7 +15,7 @@ from agent.machine import Machine
 HOT_SHARE_OF_MEMORY, MOST_HOT_BYTES, MOST_HOT_BYTES_IF_SHARED = 1 / 16, 1024 * MIB, 256 * MIB
 CACHES_OF_COLD_CONTENT = 4
 MOST_CACHED = 0.4
-"""Of cold content, where less memory could be held aside than was asked for."""
+"""The largest share of cold content that may fit in the page cache."""
 
 
 def transport_of(options: Mapping[str, str]) -> str:
@@ -26,7 +26,9 @@ def content_of(options: Mapping[str, str]) -> str:
     return options.get("content", "memory")
 
 
-class Site:
+class ServedFiles:
+    """The content and the certificate that a file server needs, and their page cache."""
+
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.folder = machine.home.absolute() / "files"
@@ -34,7 +36,7 @@ class Site:
 
     @property
     def environment(self) -> list[str]:
-        """What tells the server where things are."""
+        """Return the variables that tell the server where its files are."""
         return [
             f"FILES_ROOT={self.folder / 'root'}",
             f"TLS_CERTIFICATE={self.folder / 'tls' / certificate.CERTIFICATE}",
@@ -45,7 +47,7 @@ class Site:
         return Content(self.folder / "root", name)
 
     def refusals(self, options: Mapping[str, str]) -> dict[str, str]:
-        """Found by making what each option needs, which is then there."""
+        """Provide what each option needs, and return the reason for each that fails."""
         providers: dict[str, Callable[[str], None]] = {
             "transport": self._provide_transport,
             "content": self._provide_content,

@@ -1,4 +1,4 @@
-"""The words that the agents of one trial say to each other, over one connection for each client."""
+"""The control channel of a trial: one connection between the server's agent and each client's."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class PeerLeft(AgentError):
     """The cause is in another host's result."""
 
 
-class Line:
+class ControlChannel:
     def __init__(self, connection: socket.socket, peer: str) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, KEEPALIVE_SECONDS)
@@ -46,7 +46,7 @@ class Line:
             raise PeerLeft(f"{self.peer} left the trial before '{word}'") from None
 
     def receive(self, now: float) -> None:
-        """Only when select has found something to read."""
+        """Read what has arrived. Call this only when select has found the channel readable."""
         try:
             more = self._connection.recv(4096)
         except OSError:
@@ -55,9 +55,9 @@ class Line:
         self.heard.update({word.decode(errors="replace"): now for word in words})
         self.has_hung_up = not more or len(self._unread) > LONGEST_WORD
 
-    def first_word(self, patience: float) -> str:
-        """Empty if none comes."""
-        deadline = time.monotonic() + patience
+    def first_word(self, timeout: float) -> str:
+        """Return the peer's first word, or an empty string if none comes in time."""
+        deadline = time.monotonic() + timeout
         while not (self.heard or self.has_hung_up) and _listen([self], deadline):
             pass
         return next(iter(self.heard), "")
@@ -67,42 +67,50 @@ class Line:
 
 
 def expect(
-    lines: Sequence[Line], word: str, patience: float, straggling: float = float("inf")
+    channels: Sequence[ControlChannel],
+    word: str,
+    timeout: float,
+    join_timeout: float = float("inf"),
 ) -> None:
-    """Waits until all have said it. Once one has, the others have `straggling` seconds."""
-    deadline = time.monotonic() + patience
+    """Wait until every peer has sent the word. After the first, the rest have `join_timeout`."""
+    deadline = time.monotonic() + timeout
     while True:
-        for line in lines:
-            if line.has_hung_up and not {word, LAST_WORD} <= line.heard.keys():
-                raise PeerLeft(f"{line.peer} left the trial before '{word}'")
-        silent = [line.peer for line in lines if word not in line.heard]
+        for channel in channels:
+            if channel.has_hung_up and not {word, LAST_WORD} <= channel.heard.keys():
+                raise PeerLeft(f"{channel.peer} left the trial before '{word}'")
+        silent = [channel.peer for channel in channels if word not in channel.heard]
         if not silent:
             return
-        times = [line.heard[word] + straggling for line in lines if word in line.heard]
-        if not _listen(lines, min([deadline, *times])):
+        times = [
+            channel.heard[word] + join_timeout for channel in channels if word in channel.heard
+        ]
+        if not _listen(channels, min([deadline, *times])):
             raise AgentError(f"{' and '.join(silent)} fell silent before '{word}'")
 
 
-def await_hang_up(lines: Sequence[Line], patience: float) -> None:
-    deadline = time.monotonic() + patience
-    while not all(line.has_hung_up for line in lines) and _listen(lines, deadline):
+def await_hang_up(channels: Sequence[ControlChannel], timeout: float) -> None:
+    deadline = time.monotonic() + timeout
+    while not all(channel.has_hung_up for channel in channels) and _listen(channels, deadline):
         pass
 
 
-def seconds_late(lines: Sequence[Line], words: Sequence[str]) -> dict[str, float]:
-    """How far each is behind the first. It is the least over the words, since a peer that is late
-    is so with every word, and a packet that was held up is so with one."""
-    first = {word: min(line.heard[word] for line in lines) for word in words}
+def seconds_late(channels: Sequence[ControlChannel], words: Sequence[str]) -> dict[str, float]:
+    """Return how far each peer is behind the first.
+
+    This is the least delay over the words: a late peer delays all of them, a slow packet only one.
+    """
+    first = {word: min(channel.heard[word] for channel in channels) for word in words}
     return {
-        line.peer: round(min(line.heard[word] - first[word] for word in words), 4) for line in lines
+        channel.peer: round(min(channel.heard[word] - first[word] for word in words), 4)
+        for channel in channels
     }
 
 
-def _listen(lines: Sequence[Line], deadline: float) -> bool:
-    """False if nothing came in time."""
-    still_there = [line for line in lines if not line.has_hung_up]
+def _listen(channels: Sequence[ControlChannel], deadline: float) -> bool:
+    """Read from the channels, and return whether anything came before the deadline."""
+    still_there = [channel for channel in channels if not channel.has_hung_up]
     readable = select.select(still_there, [], [], max(0, deadline - time.monotonic()))[0]
     now = time.monotonic()
-    for line in readable:
-        line.receive(now)
+    for channel in readable:
+        channel.receive(now)
     return bool(readable)

@@ -2,7 +2,7 @@ import socket
 import struct
 import time
 
-from agent import line
+from agent import control_channel
 
 SEGMENTS_IN = struct.Struct("140xI")
 """Where struct tcp_info has tcpi_segs_in."""
@@ -14,14 +14,16 @@ def segments_received(connection):
 
 
 def test_a_connection_on_which_nothing_is_said_still_carries_packets(monkeypatch):
-    assert line.KEEPALIVE_SECONDS < 350 / 3, "two probes may be lost before EC2 forgets the flow"
-    monkeypatch.setattr(line, "KEEPALIVE_SECONDS", 1)
+    assert control_channel.KEEPALIVE_SECONDS < 350 / 3, (
+        "two probes may be lost before EC2 forgets the flow"
+    )
+    monkeypatch.setattr(control_channel, "KEEPALIVE_SECONDS", 1)
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,
         socket.create_connection(listener.getsockname()) as near,
         listener.accept()[0] as far,
     ):
-        line.Line(near, "the server")
+        control_channel.ControlChannel(near, "the server")
         before, deadline = segments_received(far), time.monotonic() + 20
         while segments_received(far) == before:
             assert time.monotonic() < deadline

@@ -1,10 +1,9 @@
-"""Lends the data path's card and some huge pages to DPDK, and takes them back."""
+"""Binds the data path's card to DPDK and reserves huge pages for it, and undoes both."""
 
 from __future__ import annotations
 
 import re
 from contextlib import suppress
-from typing import Any
 
 from agent import data_path
 from agent.errors import AgentError, Unsupported
@@ -20,7 +19,7 @@ PAGES, PAGES_FOR_A_QUEUE = 128, 16
 
 
 def card_of(machine: Machine) -> str:
-    """The PCI address. It is never that of the interface that the lab is reached by."""
+    """Return the data card's PCI address, never that of the interface the lab is reached by."""
     nic, chosen = Nic(machine), data_path.chosen(machine).load()
     if chosen.get("mac") and machine.read(f"{nic.folder}/address") == chosen["mac"]:
         # virtio has a device of its own below the card.
@@ -30,29 +29,29 @@ def card_of(machine: Machine) -> str:
     raise Unsupported("DPDK needs a PCI card of its own, and this lab has none")
 
 
-def lend(machine: Machine, queues: int) -> str:
-    """Returns the card. After a failure, too, `take_back` undoes what was done."""
+def bind(machine: Machine, queues: int) -> str:
+    """Return the card's PCI address. If this fails halfway, `unbind` still undoes it."""
     card, nic = card_of(machine), Nic(machine)
-    stand_in = _load_stand_in(machine, nic.driver)
+    uio_driver = _load_uio_driver(machine, nic.driver)
     pages = int(machine.read(HUGE_PAGES))
-    data_path.loan(machine).save(card=card, driver=_driver_of(machine, card), pages=pages)
+    data_path.dpdk_record(machine).save(card=card, driver=_driver_of(machine, card), pages=pages)
     _reserve(machine, pages + PAGES + PAGES_FOR_A_QUEUE * queues)
     machine.run("ip", "link", "set", nic.name, "down")
-    _bind(machine, card, stand_in, override=stand_in)
+    _set_driver(machine, card, uio_driver, override=uio_driver)
     return card
 
 
-def take_back(machine: Machine) -> None:
-    """Whatever used the card must have ended."""
-    lent: dict[str, Any] = data_path.loan(machine).load()
-    if not lent:
+def unbind(machine: Machine) -> None:
+    """Give the card back to the kernel. The process that used it must have ended."""
+    binding = data_path.dpdk_record(machine).load()
+    if not binding:
         return
-    machine.write(HUGE_PAGES, str(lent["pages"]))
-    if _driver_of(machine, lent["card"]) == lent["driver"]:
+    machine.write(HUGE_PAGES, str(binding["pages"]))
+    if _driver_of(machine, binding["card"]) == binding["driver"]:
         # It never left, but it may be down, and only a new interface is configured afresh.
-        machine.write(f"{PCI}/drivers/{lent['driver']}/unbind", lent["card"])
-    _bind(machine, lent["card"], lent["driver"], override="")
-    data_path.loan(machine).delete()
+        machine.write(f"{PCI}/drivers/{binding['driver']}/unbind", binding["card"])
+    _set_driver(machine, binding["card"], binding["driver"], override="")
+    data_path.dpdk_record(machine).delete()
     DataPath(machine, DataPath.name).await_up()
 
 
@@ -61,7 +60,7 @@ def _driver_of(machine: Machine, card: str) -> str | None:
     return link.resolve().name if link.exists() else None
 
 
-def _bind(machine: Machine, card: str, driver: str, override: str) -> None:
+def _set_driver(machine: Machine, card: str, driver: str, override: str) -> None:
     machine.write(f"{PCI}/devices/{card}/driver_override", override)
     if old := _driver_of(machine, card):
         machine.write(f"{PCI}/drivers/{old}/unbind", card)
@@ -79,8 +78,8 @@ def _reserve(machine: Machine, pages: int) -> None:
         raise AgentError(f"DPDK needs {pages} huge pages of 2 MiB, and the kernel found {got}")
 
 
-def _load_stand_in(machine: Machine, driver: str) -> str:
-    """The driver that hands a card to user space. Without an IOMMU, Debian's vfio cannot."""
+def _load_uio_driver(machine: Machine, driver: str) -> str:
+    """Load a driver that hands a card to user space. Debian's vfio would need an IOMMU."""
     if driver != "ena":
         machine.run("modprobe", "uio_pci_generic")
         return "uio_pci_generic"

@@ -20,8 +20,11 @@ PICKS_QUEUE = "on veth it would choose the server's receive queue"
 ENDS_THE_RUN = "benchlab runs on this machine, so a reboot would end the run"
 
 
-def survey(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
-    """Server options are among the names, as `server.NAME`. The boot loader is only read."""
+def probe(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
+    """Try each configuration. Server options are named `server.NAME`.
+
+    The boot loader is only read, never changed.
+    """
     configuration.cover(machine, configuration.UNTOUCHED)
     stop_server(machine)
     untouched: dict[str, str] = {}
@@ -57,7 +60,7 @@ def survey(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _objection(machine: Machine, request: Mapping[str, Any], name: str) -> str:
-    """Why a client must not be given a tuning that it could take, if it must not."""
+    """Return why this client must not be given the tuning, or an empty string."""
     if request["role"] != "client":
         return ""
     if not machine.host_wide:
