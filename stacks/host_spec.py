@@ -27,7 +27,9 @@ class HostSpec:
 
     def id_of(self, host: str) -> str:
         *parts, has_data_interface = astuple(self)
-        return host.title() + fingerprint(*parts, *["data interface"] * has_data_interface)
+        if has_data_interface:
+            parts.append("data interface")
+        return host.title() + fingerprint(*parts)
 
 
 def host_specs(settings: Settings, built_on: str) -> tuple[HostSpec, HostSpec]:

@@ -57,7 +57,8 @@ class BypassServer(Server):
     def _refusals(self, options: Mapping[str, str]) -> dict[str, str]:
         refused, cpus = super()._refusals(options), len(os.sched_getaffinity(0))
         if "workers" not in refused and int(options.get("workers", 1)) > cpus:
-            refused["workers"] = f"the server has only {cpus} CPU{'s' * (cpus > 1)}"
+            noun = "CPUs" if cpus > 1 else "CPU"
+            refused["workers"] = f"the server has only {cpus} {noun}"
         return refused
 
     def _launch(self, taken: Mapping[str, str], address: str) -> None:

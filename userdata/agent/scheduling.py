@@ -24,7 +24,7 @@ def obstacle(machine: Machine) -> str | None:
             _set(guinea_pig.pid, os.SCHED_FIFO, SERVERS_PRIORITY)
         except OSError as error:
             is_rationed = kernel.option(machine, "RT_GROUP_SCHED") == "y"
-            hint = "; one built without RT_GROUP_SCHED may allow it" * is_rationed
+            hint = "; one built without RT_GROUP_SCHED may allow it" if is_rationed else ""
             return f"the kernel refuses SCHED_FIFO here ({error.strerror}){hint}"
     return None
 

@@ -75,7 +75,9 @@ class Site:
         seed = write_seed(folder, role, address, public_key, user_data)
         console, log = folder / "console.log", folder / "qemu.log"
         console.touch()
-        nics = [(role, nic, address), *[("data", qemu.VIRTIO, DATA_ADDRESS)] * data_nic]
+        nics = [(role, nic, address)]
+        if data_nic:
+            nics.append(("data", qemu.VIRTIO, DATA_ADDRESS))
         self.cloud.interfaces[address] = [own_address for _, _, own_address in nics]
         features = qemu.DPDK_FEATURES if data_nic else ()
         options = qemu.machine_options(seed=seed, console=console, features=features)

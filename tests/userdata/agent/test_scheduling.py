@@ -19,7 +19,11 @@ def test_a_process_that_ends_while_its_threads_are_listed_is_passed_over(monkeyp
 
     monkeypatch.setattr(scheduling.Path, "iterdir", ending)
     monkeypatch.setattr(os, "sched_setscheduler", lambda thread, *_: raised.append(thread))
-    monkeypatch.setattr(os, "sched_getscheduler", lambda thread: os.SCHED_FIFO * (thread in raised))
+    monkeypatch.setattr(
+        os,
+        "sched_getscheduler",
+        lambda thread: os.SCHED_FIFO if thread in raised else os.SCHED_OTHER,
+    )
 
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as server:
         scheduling.make_real_time(lambda: [ENDING, server.pid])

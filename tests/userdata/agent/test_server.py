@@ -26,6 +26,5 @@ def test_steering_by_cpu_needs_packets_on_every_cpu(
 
     reasons = [*Server(host, RECIPE).refusals(options).values()]
 
-    assert [each.partition(",")[0] for each in reasons] == [
-        f"packets reach only {reached} of 8 CPUs"
-    ] * bool(reached)
+    expected = [f"packets reach only {reached} of 8 CPUs"] if reached else []
+    assert [each.partition(",")[0] for each in reasons] == expected

@@ -192,7 +192,8 @@ class Queues(Count):
 
     def check_possible(self, target: int) -> None:
         if target > (most := max(self._most().values(), default=self.read())):
-            raise Unsupported(f"{self.nic.name} has only {most} queue{'s' * (most > 1)}")
+            noun = "queues" if most > 1 else "queue"
+            raise Unsupported(f"{self.nic.name} has only {most} {noun}")
 
     def write(self, state: int) -> None:
         kinds = ("combined",) if "Combined" in self._most() else ("rx", "tx")

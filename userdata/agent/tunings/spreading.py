@@ -122,7 +122,7 @@ class Rss(DriverSetting):
             self.machine.run("ethtool", "--config-nfc", name, "rx-flow-hash", "udp4", state["udp"])
 
     def show(self, state: dict[str, Any]) -> str:
-        by_address = ", UDP by address alone" * (state["udp"] == "sd")
+        by_address = ", UDP by address alone" if state["udp"] == "sd" else ""
         return f"queues {cpus.format_list(set(state['table']))}{by_address}"
 
     def shell(self, value: Any, host: Host) -> str:
