@@ -3,7 +3,6 @@ from __future__ import annotations
 import errno
 import os
 import time
-from abc import abstractmethod
 from typing import Any
 
 from agent import cpus
@@ -61,30 +60,12 @@ def require_shape(host: Host) -> str:
     return f"require_shape {sum(map(len, cores))} {queues:d}"
 
 
-def mask_reading(file: str, queue: int, share: list[int]) -> Reading:
-    command = f'mask "/sys/class/net/$nic/queues/{file}"'
-    return Reading(command, bare_mask(cpus.format_mask(share)), f"queue {queue}")
-
-
 class Placement(Switch):
     """The state maps each interrupt or queue to a list of CPUs."""
 
     takes = "`true`"
     undo = "Each queue gets its old CPUs back."
     names_cpus = True
-
-    @abstractmethod
-    def _file(self, key: int) -> str: ...
-
-    def read_masks(self, queues: int) -> dict[str, str]:
-        return {
-            str(queue): cpus.format_list(cpus.parse_mask(self.machine.read(self._file(queue))))
-            for queue in range(queues)
-        }
-
-    def write(self, state: dict[str, str]) -> None:
-        for queue, listed in state.items():
-            self.machine.write(self._file(int(queue)), cpus.format_mask(cpus.parse_list(listed)))
 
     def is_restored(self, original: dict[str, str]) -> bool:
         # The kernel leaves offline CPUs out of a mask that is written.
@@ -113,6 +94,46 @@ class Placement(Switch):
 
     def show(self, state: dict[str, str]) -> str:
         return " ".join(f"{key}:{listed or 'any'}" for key, listed in state.items())
+
+
+class QueueMasks(Placement):
+    """A placement that is a CPU mask in a file of each queue."""
+
+    mask_file: str
+    """The path below the interface's `queues` folder, with `{}` for the queue's number."""
+
+    def read_masks(self, queues: int) -> dict[str, str]:
+        return {
+            str(queue): cpus.format_list(cpus.parse_mask(self.machine.read(self._file(queue))))
+            for queue in range(queues)
+        }
+
+    def write(self, state: dict[str, str]) -> None:
+        for queue, listed in state.items():
+            self.machine.write(self._file(int(queue)), cpus.format_mask(cpus.parse_list(listed)))
+
+    def shell(self, value: Any, host: Host) -> str:
+        return "\n".join(
+            f"put {self._shell_file(queue)} {mask}" for queue, mask in self._masks(value, host)
+        )
+
+    def shell_readings(self, value: Any, host: Host) -> list[Reading]:
+        return [
+            Reading(f"mask {self._shell_file(queue)}", bare_mask(mask), f"queue {queue}")
+            for queue, mask in self._masks(value, host)
+        ]
+
+    def _masks(self, is_on: bool, host: Host) -> list[tuple[int, str]]:
+        return [
+            (queue, cpus.format_mask(share if is_on else []))
+            for queue, share in self.measured_shares(host)
+        ]
+
+    def _file(self, queue: int) -> str:
+        return f"{self.nic.folder}/queues/{self.mask_file.format(queue)}"
+
+    def _shell_file(self, queue: int) -> str:
+        return f'"/sys/class/net/$nic/queues/{self.mask_file.format(queue)}"'
 
 
 class IrqAffinity(Placement):
@@ -190,11 +211,11 @@ class IrqAffinity(Placement):
         anywhere, online = cpus.format_list(cpus.online(self.machine)), self.online_part(state)
         return {number: listed if online[number] else anywhere for number, listed in state.items()}
 
-    def _file(self, key: int) -> str:
-        return f"/proc/irq/{key}/smp_affinity_list"
+    def _file(self, irq: int) -> str:
+        return f"/proc/irq/{irq}/smp_affinity_list"
 
 
-class Xps(Placement):
+class Xps(QueueMasks):
     """On, CPU i sends on queue i; with fewer queues than CPUs, siblings share one."""
 
     name = "xps"
@@ -202,20 +223,10 @@ class Xps(Placement):
     risk = "On, one busy CPU can fill its queue while others are empty. Off, CPUs share queues."
     notes = "Unsupported with one transmit queue, and in the local lab without root."
     host_wide = False
+    mask_file = "tx-{}/xps_cpus"
 
     def check_value(self, value: Any) -> None:
         Switch.target(self, value)
-
-    def shell(self, value: Any, host: Host) -> str:
-        return "\n".join(
-            f'put "/sys/class/net/$nic/queues/tx-{n}/xps_cpus" {cpus.format_mask(share)}'
-            for n, share in self._measured(value, host)
-        )
-
-    def shell_readings(self, value: Any, host: Host) -> list[Reading]:
-        return [
-            mask_reading(f"tx-{n}/xps_cpus", n, share) for n, share in self._measured(value, host)
-        ]
 
     def read(self) -> dict[str, str]:
         queues = self.nic.queues("tx")
@@ -226,9 +237,3 @@ class Xps(Placement):
     def target(self, value: Any) -> dict[str, str]:
         shares = enumerate(self.shares(value, "tx"))
         return {str(queue): cpus.format_list(share if value else []) for queue, share in shares}
-
-    def _measured(self, value: bool, host: Host) -> list[tuple[int, list[int]]]:
-        return [(queue, share if value else []) for queue, share in self.measured_shares(host)]
-
-    def _file(self, key: int) -> str:
-        return f"{self.nic.folder}/queues/tx-{key}/xps_cpus"

@@ -11,7 +11,7 @@ from agent.errors import Unsupported
 from agent.machine import Machine, complaint
 from agent.tunings.base import Host, Reading
 from agent.tunings.ethtool import DriverSetting
-from agent.tunings.locality import Placement, mask_reading, measured_cores, require_shape
+from agent.tunings.locality import QueueMasks, measured_cores, require_shape
 
 HASH_FIELDS = {
     "L2DA": "m",
@@ -169,7 +169,7 @@ def _equal(queues: int, size: int) -> list[int]:
     return [entry % queues for entry in range(size)]
 
 
-class Rps(Placement):
+class Rps(QueueMasks):
     """CPUs with no receive queue get an equal share of the packets, from a sibling's first."""
 
     name = "rps"
@@ -181,6 +181,7 @@ class Rps(Placement):
     )
     order = 55
     host_wide = False
+    mask_file = "rx-{}/rps_cpus"
 
     def read(self) -> dict[str, str]:
         if not self.machine.path(self._file(0)).exists():
@@ -206,17 +207,6 @@ class Rps(Placement):
     def show(self, state: dict[str, str]) -> str:
         return super().show({queue: to for queue, to in state.items() if to}) or "off"
 
-    def shell(self, value: Any, host: Host) -> str:
-        return "\n".join(
-            f'put "/sys/class/net/$nic/queues/rx-{n}/rps_cpus" {cpus.format_mask(share)}'
-            for n, share in self.measured_shares(host)
-        )
-
-    def shell_readings(self, value: Any, host: Host) -> list[Reading]:
-        return [
-            mask_reading(f"rx-{n}/rps_cpus", n, share) for n, share in self.measured_shares(host)
-        ]
-
     def measured_shares(self, host: Host) -> list[tuple[int, list[int]]]:
         cores, interface = measured_cores(host), host["interface"]
         queues = interface["queues"]
@@ -226,9 +216,6 @@ class Rps(Placement):
             in_use = cpus.parse_list(interface.get("rss_queues") or f"0-{queues - 1}")
             shares = cpus.share_packets(cores, queues, in_use)
         return list(enumerate(shares))
-
-    def _file(self, key: int) -> str:
-        return f"{self.nic.folder}/queues/rx-{key}/rps_cpus"
 
 
 def _without_interrupts(usable: list[int], queues: int) -> list[list[int]]:
