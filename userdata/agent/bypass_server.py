@@ -27,6 +27,7 @@ DPDK_PACKAGES = [{"apt": name, "dnf": None, "unless": None} for name in ("libdpd
 
 class BypassServer(Server):
     is_privileged = True
+    has_public_output = True
     # It may hold the card, so nothing must depend on a later call to end it.
     lasts_one_trial = True
 

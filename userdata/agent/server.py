@@ -15,9 +15,7 @@ from agent import container, dpdk_binding, pristine, private, scheduling, store,
 from agent.container import IMAGE_RECORD, Container
 from agent.converge import APPLIED, UNSUPPORTED, Outcome
 from agent.daemons import Daemon
-from agent.errors import AgentError, ProgramFailed
-from agent.files import ktls
-from agent.files.served_files import ServedFiles
+from agent.errors import ProgramFailed
 from agent.machine import NOBODY, Machine, complaint, is_real_root
 from agent.protocols import protocol_of
 from agent.reply import PORT
@@ -39,8 +37,6 @@ AS_NOBODY = (
     *("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"),
     *("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"),
 )
-_KTLS_FAULTS: dict[Path, str | None] = {}
-"""By build, for this call: a probe asks for each configuration."""
 
 
 class ServerExited(ProgramFailed):
@@ -60,6 +56,8 @@ def stop_server(machine: Machine) -> None:
 class Server:
     is_privileged = False
     lasts_one_trial = False
+    has_public_output = False
+    """Whether a run may store what the recipe's probe command prints."""
 
     def __init__(self, machine: Machine, recipe: Mapping[str, Any]) -> None:
         self.machine = machine
@@ -68,7 +66,6 @@ class Server:
             Container(machine) if recipe.get("image") else Daemon(machine, "server")
         )
         self._pid = 0
-        self._files = ServedFiles(machine) if recipe.get("protocol") == "files" else None
         self.is_supervised = bool(recipe.get("digest"))
         dockers = container.OPTIONS if recipe.get("image") else {}
         self._options = {**LAUNCHER_OPTIONS, **dockers, **recipe["options"]}
@@ -80,9 +77,7 @@ class Server:
         refused = self._refusals(options)
         taken = {name: value for name, value in options.items() if name not in refused}
         self._launch(taken, address)
-        # No trial is played while the host boots, and a busy host would spoil a measurement.
-        if self._files and not self._is_booting():
-            self._files.settle(self.defaults() | taken)
+        self._settle(taken)
         if taken.get("scheduler") == "fifo":
             scheduling.make_real_time(self.processes)
         return [
@@ -93,8 +88,6 @@ class Server:
         ]
 
     def _launch(self, taken: Mapping[str, str], address: str) -> None:
-        if self._files:
-            self._files.provide(self.defaults() | dict(taken))
         self._start_daemon(taken)
         remedy = f"it must listen on port {PORT} of every address, not only of localhost"
         protocol = protocol_of(self.machine, self.recipe, taken)
@@ -102,6 +95,9 @@ class Server:
         if self.is_supervised:
             # One worker answers while others still load, and would get every connection.
             supervise.await_quiet(self._pid, QUIET_SECONDS)
+
+    def _settle(self, taken: Mapping[str, str]) -> None:
+        """Bring the host to the state that a trial starts from, once the server answers."""
 
     def _start_daemon(self, taken: Mapping[str, str]) -> None:
         if isinstance(self.daemon, Container):
@@ -115,7 +111,7 @@ class Server:
         self._pid = self.daemon.pid() or 0  # Asking systemd starts a program, so not under load.
 
     def _restore_files(self) -> None:
-        """So that no trial meets the database or the cache that an earlier one left."""
+        """Restore the build, so that no trial meets a database or cache of an earlier one."""
         pristine.restore(self.machine, folder_of(self.machine, self.recipe))
         shutil.rmtree(self._temporary_folder(), ignore_errors=True)
 
@@ -126,15 +122,12 @@ class Server:
         return folder
 
     def environment(self) -> list[str]:
-        return self._files.environment if self._files else []
+        """Return the variables that this kind of server needs, as NAME=VALUE."""
+        return []
 
     def last_words(self) -> dict[str, Any]:
         """For the result of a trial, from a server that lasts only one."""
         return {}
-
-    def _is_booting(self) -> bool:
-        asked = ("systemctl", "is-system-running")
-        return self.machine.has_systemd and self.machine.attempt(*asked).stdout == "starting\n"
 
     def defaults(self) -> dict[str, str]:
         return {name: next(iter(choices)) for name, choices in self._options.items()}
@@ -144,7 +137,7 @@ class Server:
             raise ServerExited("the server exited", self.daemon.last_lines())
 
     def processes(self) -> list[int]:
-        """The first is the one that was started."""
+        """Return the server's process ids, beginning with the one that was started."""
         pid = self._pid
         return [pid, *supervise.descendants(pid)] if pid and self.is_supervised else [pid]
 
@@ -185,7 +178,10 @@ class Server:
         return PLACEHOLDER.sub(lambda found: words[found[1]], self.recipe["run"])
 
     def _in_its_folder(self, argv: list[str], *, is_apart: bool) -> list[str]:
-        """`is_apart` is from the daemon, which systemd may already run as nobody."""
+        """Wrap a command to run in the server's folder, as the server's user.
+
+        `is_apart` means that it runs outside the daemon, which systemd already runs as nobody.
+        """
         folder = str(folder_of(self.machine, self.recipe).resolve())
         # Nothing else of the agent's environment, which locally is the operator's.
         variables = {
@@ -213,11 +209,7 @@ class Server:
 
     def refusals(self, options: Mapping[str, str]) -> dict[str, str]:
         """Return why this host cannot give each refused option. No server may be running."""
-        refused = self._refusals(options)
-        asks_for_ktls = self._files and options.get("transport") == "ktls"
-        if asks_for_ktls and "transport" not in refused and (reason := self._ktls_fault()):
-            refused["transport"] = reason
-        return refused
+        return self._refusals(options)
 
     def _refusals(self, options: Mapping[str, str]) -> dict[str, str]:
         refused = self.unknown(options)
@@ -225,8 +217,7 @@ class Server:
         for name, _ in known.items() & STEERED_BY_CPU.items():
             if reason := self._steering_would_starve():
                 refused[name] = reason
-        if self._files:
-            refused |= self._files.refusals(known)
+        refused |= self._own_refusals(known)
         if options.get("scheduler") == "fifo" and (reason := scheduling.obstacle(self.machine)):
             refused["scheduler"] = reason
         if isinstance(self.daemon, Container):
@@ -241,31 +232,20 @@ class Server:
                     accepted[name] = value
         return refused
 
+    def _own_refusals(self, options: Mapping[str, str]) -> dict[str, str]:
+        """Return the refusals that belong to this kind of server, among known options."""
+        return {}
+
     def _run_probe_command(self, options: Mapping[str, str]) -> str | None:
-        """Why the server would not run exactly as asked; a silent fallback would mislabel it."""
+        """Return why the server would not run as asked; a silent fallback would mislabel it."""
         if not self.recipe["probe"]:
             return None
         done = self.machine.attempt(*self.command(options, probing=True))
         if done.returncode == 0:
             return None
         # The reason is stored in the run, and what the user's server prints may hold secrets.
-        is_built_in = not self.is_supervised or self.recipe["protocol"] in ("files", "bypass")
-        return complaint(done) if is_built_in else "the server's probe refused it"
-
-    def _ktls_fault(self) -> str | None:
-        """Only a connection shows whether the server and its TLS library use it."""
-        build = folder_of(self.machine, self.recipe)
-        if build not in _KTLS_FAULTS:
-            before = ktls.sessions(self.machine)
-            try:
-                self._launch({"transport": "ktls"}, "127.0.0.1")
-                is_used = ktls.sessions(self.machine) > before
-                _KTLS_FAULTS[build] = None if is_used else ktls.NOT_USED
-            except AgentError as error:
-                _KTLS_FAULTS[build] = error.in_full()
-            finally:
-                self.daemon.stop()
-        return _KTLS_FAULTS[build]
+        is_public = self.has_public_output or not self.is_supervised
+        return complaint(done) if is_public else "the server's probe refused it"
 
     def _steering_would_starve(self) -> str | None:
         receiving, cpus = receiving_cpus(self.machine), len(os.sched_getaffinity(0))

@@ -6,9 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent.bypass_server import BypassServer
+from agent.file_server import FileServer
 from agent.machine import Machine
 from agent.server import Server
 
+BY_PROTOCOL: dict[str, type[Server]] = {"bypass": BypassServer, "files": FileServer}
+
 
 def server_for(machine: Machine, recipe: Mapping[str, Any]) -> Server:
-    return (BypassServer if recipe.get("protocol") == "bypass" else Server)(machine, recipe)
+    return BY_PROTOCOL.get(recipe["protocol"], Server)(machine, recipe)
