@@ -34,8 +34,9 @@ def reach(machine: Machine, server_seconds: int, *, ssm: bool) -> None:
     if ssm:
         ssm_agent.await_running(machine)
     if machine.identity["role"] == "client":
-        recipe = configuration.catalog(machine)["configurations"]["stock"]["server"]["recipe"]
-        await_reply(SERVER_NAME, recipe, server_seconds)
+        stock = configuration.catalog(machine)["configurations"]["stock"]["server"]
+        assert stock
+        await_reply(SERVER_NAME, stock["recipe"], server_seconds)
 
 
 def has_started(machine: Machine) -> bool:
@@ -59,7 +60,7 @@ def _report(outcomes: list[Outcome], unmet: tuple[str, ...]) -> None:
 
 
 def _name_the_server(machine: Machine) -> None:
-    """On every boot, since cloud-init rewrites the file on Debian."""
+    """Add the server to /etc/hosts on every boot, since Debian's cloud-init rewrites it."""
     path = machine.path("/etc/hosts")
     kept = [line for line in path.read_text().splitlines() if SERVER_NAME not in line.split()]
     address = machine.identity["server_address"] or "127.0.0.1"

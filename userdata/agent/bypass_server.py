@@ -7,13 +7,13 @@ import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import agent
 from agent import data_path, dpdk_binding, packages, store
 from agent.daemons import Daemon
 from agent.errors import AgentError, Unsupported
 from agent.machine import Machine
+from agent.messages import Package, Recipe, TrialResult
 from agent.nic import Nic
 from agent.package_manager import PackageManager
 from agent.server import GUARD, START_SECONDS, Server, stop_server
@@ -22,7 +22,9 @@ from agent.server_build import folder_of
 KERNEL = "kernel"
 MOST_WORKERS = 64
 DPDK_SHIM = "libbypass-dpdk.so"
-DPDK_PACKAGES = [{"apt": name, "dnf": None, "unless": None} for name in ("libdpdk-dev", "pkgconf")]
+DPDK_PACKAGES: list[Package] = [
+    {"apt": name, "dnf": None, "unless": None} for name in ("libdpdk-dev", "pkgconf")
+]
 
 
 class BypassServer(Server):
@@ -31,7 +33,7 @@ class BypassServer(Server):
     # It may hold the card, so nothing must depend on a later call to end it.
     lasts_one_trial = True
 
-    def __init__(self, machine: Machine, recipe: Mapping[str, Any]) -> None:
+    def __init__(self, machine: Machine, recipe: Recipe) -> None:
         super().__init__(machine, recipe)
         self._options["workers"] = tuple(str(count + 1) for count in range(MOST_WORKERS))
         self._status = machine.state / "bypass-status.json"
@@ -92,7 +94,7 @@ class BypassServer(Server):
                 raise AgentError(f"nginx's workers were not ready within {START_SECONDS} s")
             time.sleep(0.05)
 
-    def last_words(self) -> dict[str, Any]:
+    def final_report(self) -> TrialResult:
         if self._environment:
             # The library adds its counters as it ends.
             self.daemon.stop()

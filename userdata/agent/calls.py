@@ -1,11 +1,14 @@
-"""What the operator may ask of the agent. Each call takes and gives one JSON object."""
+"""What the operator may ask of the agent. Each call takes and gives one JSON object.
+
+Untyped JSON ends here: the functions that these call take the types of `messages.py`.
+"""
 
 from __future__ import annotations
 
 import platform
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 from agent import (
     boot,
@@ -24,6 +27,7 @@ from agent.build import build, is_built
 from agent.converge import NEEDS_REBOOT, Outcome
 from agent.errors import AgentError, WrongReply
 from agent.machine import Machine
+from agent.messages import ProbeRequest, TrialRequest
 from agent.probe import probe
 from agent.server import ServerExited, stop_server
 from agent.server_build import folder_of
@@ -70,7 +74,24 @@ def _renew(machine: Machine, request: Json) -> Json:
 
 def _probe(machine: Machine, request: Json) -> Json:
     no_profiles = profile.obstacle(machine) if request["role"] == "server" else None
-    return {**probe(machine, request), "no_profiles": no_profiles}
+    return {**probe(machine, cast(ProbeRequest, request)), "no_profiles": no_profiles}
+
+
+def _trial(machine: Machine, request: Json) -> Json:
+    return trial.play(machine, cast(TrialRequest, request))
+
+
+def _call_off(machine: Machine, request: Json) -> Json:
+    rendezvous.call_off(machine, request["token"])
+    return {}
+
+
+def _has_server(machine: Machine, request: Json) -> Json:
+    return {"built": server_build.is_built(machine, request["recipe"])}
+
+
+def _build_server(machine: Machine, request: Json) -> Json:
+    return server_build.build(machine, request["recipe"], request["holder"])
 
 
 def _try_server(machine: Machine, request: Json) -> Json:
@@ -154,10 +175,10 @@ def _summary(outcomes: list[Outcome]) -> Json:
 
 UNLOCKED: dict[str, Callable[[Machine, Json], Json]] = {
     "booted": _booted,
-    "call-off": rendezvous.call_off,
+    "call-off": _call_off,
     "check": _check,
     "claim": _claim,
-    "has-server": server_build.is_built,
+    "has-server": _has_server,
     "judge-tunings": _judge_tunings,
     "packages": _packages,
     "renew": _renew,
@@ -165,13 +186,13 @@ UNLOCKED: dict[str, Callable[[Machine, Json], Json]] = {
     "tunings": _tunings,
 }
 LOCKED: dict[str, Callable[[Machine, Json], Json]] = {
-    "build-server": server_build.build,
+    "build-server": _build_server,
     "prepare": _prepare,
     "reboot": _reboot,
     "release": _release,
     "stage": _stage,
     "survey": _probe,
-    "trial": trial.play,
+    "trial": _trial,
     "try-server": _try_server,
 }
 

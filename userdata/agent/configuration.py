@@ -2,39 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from agent import private, store
 from agent.converge import FAILED, Outcome, converge
 from agent.errors import AgentError
 from agent.machine import Machine
+from agent.messages import Catalog, Configuration
 from agent.server import stop_server
 from agent.servers import server_for
 
-UNTOUCHED: Mapping[str, Any] = {"name": "stock", "tunings": {}, "server": None}
+UNTOUCHED: Configuration = {"name": "stock", "tunings": {}, "server": None}
 
 
-def catalog(machine: Machine) -> dict[str, Any]:
+def catalog(machine: Machine) -> Catalog:
     """The sets and steps, which the bundle carries as JSON since Python 3.9 reads no TOML."""
-    return store.load(machine.home / "src/catalog.json")
+    return cast(Catalog, store.load(machine.home / "src/catalog.json"))
 
 
-def in_force(machine: Machine) -> Mapping[str, Any]:
-    return store.load(_cover(machine)) or store.load(_resting(machine)) or UNTOUCHED
+def in_force(machine: Machine) -> Configuration:
+    stored = store.load(_cover(machine)) or store.load(_resting(machine))
+    return cast(Configuration, stored) if stored else UNTOUCHED
 
 
 def is_covered(machine: Machine) -> bool:
     return _cover(machine).exists()
 
 
-def keep(machine: Machine, configuration: Mapping[str, Any]) -> None:
+def keep(machine: Machine, configuration: Configuration) -> None:
     store.save(_resting(machine), configuration)
     uncover(machine)
 
 
-def cover(machine: Machine, configuration: Mapping[str, Any]) -> None:
+def cover(machine: Machine, configuration: Configuration) -> None:
     store.save(_cover(machine), configuration, mode=0o600)  # A recipe may hold secrets.
 
 

@@ -7,7 +7,6 @@ import platform
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from agent import store
 from agent.daemons import LAST_LINES, ProcessRecord, last_lines
@@ -15,6 +14,7 @@ from agent.docker_engine import CONTAINER_NAME as NAME
 from agent.docker_engine import Engine
 from agent.errors import AgentError
 from agent.machine import ARCHITECTURES, NOBODY, Machine
+from agent.messages import Recipe
 from agent.reply import PORT
 
 IMAGE_RECORD = "image.json"
@@ -27,8 +27,8 @@ OPTIONS = {
 FETCH_SECONDS = 2400
 
 
-def fetch_image(machine: Machine, recipe: Mapping[str, Any], archive: Path) -> dict[str, str]:
-    """Returns its id, which no later push can move, and its user."""
+def fetch_image(machine: Machine, recipe: Recipe, archive: Path) -> dict[str, str]:
+    """Return the image's id, which no later push can move, and its user."""
     engine = Engine(machine)
     engine.install()
     engine.start()
@@ -36,6 +36,7 @@ def fetch_image(machine: Machine, recipe: Mapping[str, Any], archive: Path) -> d
         records = machine.home.glob(f"servers/*/*/{IMAGE_RECORD}")
         engine.keep_only([store.load(record)["id"] for record in records])
         name = recipe["image"]
+        assert name
         if recipe["image_from"] == "registry":
             engine.docker("pull", "--quiet", name, timeout=FETCH_SECONDS)
         else:
@@ -60,7 +61,7 @@ def _inspect(engine: Engine, name: str) -> list[str]:
 
 
 class Container:
-    """Stands where a Daemon does."""
+    """A container with the same interface as a Daemon."""
 
     def __init__(self, machine: Machine) -> None:
         self.machine, self.engine = machine, Engine(machine)

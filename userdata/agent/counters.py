@@ -10,6 +10,7 @@ from contextlib import suppress
 from agent import facts
 from agent.errors import AgentError
 from agent.machine import Machine
+from agent.messages import Readings
 from agent.nic import Nic
 from agent.supervise import stat_fields
 
@@ -58,7 +59,7 @@ class Meter:
         self._pids = processes()
         self._start = self._sample()
 
-    def read(self) -> dict[str, dict[str, float]]:
+    def read(self) -> Readings:
         """CPU as cores kept busy, and events a second."""
         end = self._sample()
         # Afterwards, since looking for new processes takes time.
@@ -101,7 +102,7 @@ class SlowMeter:
         self._allowances, self._ssm = self._read_allowances(), self._ssm_ticks()
         self._started = time.monotonic()
 
-    def read(self) -> dict[str, dict[str, float]]:
+    def read(self) -> Readings:
         ticks = sum(now - self._ssm.get(pid, 0) for pid, now in self._ssm_ticks().items())
         counters: dict[str, float] = {
             name: count - self._allowances.get(name, 0)

@@ -12,12 +12,13 @@ from pathlib import Path
 from agent import packages, store
 from agent.errors import AgentError
 from agent.machine import Machine
+from agent.messages import Package
 
 UNITS = ("docker.socket", "docker.service", "containerd.service")
 SECONDS = 600
 CONTAINER_NAME = "benchlab-server"
 # Debian 13 has the command in a package of its own, which Debian 12 lacks.
-PACKAGES = (
+PACKAGES: tuple[Package, ...] = (
     {"apt": "docker.io", "dnf": "docker", "unless": "dockerd"},
     {"apt": "docker-cli", "dnf": None, "unless": "docker"},
 )

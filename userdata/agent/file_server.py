@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from agent.errors import AgentError
 from agent.files import ktls
 from agent.files.served_files import ServedFiles
 from agent.machine import Machine
+from agent.messages import Recipe
 from agent.server import Server
 from agent.server_build import folder_of
 
@@ -20,7 +20,7 @@ _KTLS_FAULTS: dict[Path, str | None] = {}
 class FileServer(Server):
     has_public_output = True
 
-    def __init__(self, machine: Machine, recipe: Mapping[str, Any]) -> None:
+    def __init__(self, machine: Machine, recipe: Recipe) -> None:
         super().__init__(machine, recipe)
         self._files = ServedFiles(machine)
 

@@ -7,7 +7,7 @@ import os
 import select
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import IO, Any
 
 from agent import private
@@ -17,6 +17,7 @@ from agent.daemons import tail
 from agent.errors import AgentError, ProgramFailed
 from agent.interrupt_meter import InterruptMeter
 from agent.machine import Machine
+from agent.messages import ClientTrialRequest, Readings
 from agent.nic import Nic
 from agent.protocols import Protocol
 
@@ -25,13 +26,13 @@ MEASURING = "twrk: measuring\n"
 
 def generate(
     machine: Machine,
-    request: Mapping[str, Any],
+    request: ClientTrialRequest,
     protocol: Protocol,
     channel: ControlChannel,
     nic: Nic,
     interrupts: InterruptMeter,
-    keep: Callable[[Mapping[str, Mapping[str, float]]], None],
-) -> Any:
+    keep: Callable[[Readings], None],
+) -> dict[str, Any]:
     """Returns twrk's report. `keep` gets the meter's readings, which outlast a failure."""
     # In a file, since any user can read a command line, and a header may hold a token.
     text = "".join(f"{word}\n" for word in protocol.twrk_arguments(request["address"], request))
@@ -64,7 +65,7 @@ def generate(
     if twrk.returncode or not stdout:
         said = (notices + stderr).replace(MEASURING, "")
         raise _failure(twrk.returncode, said, has_script=bool(request["recipe"]["script"]))
-    report = json.loads(stdout)
+    report: dict[str, Any] = json.loads(stdout)
     for key in ("first_wrong_status", "first_wrong_body"):
         if example := report.get(key):
             example["safe_start"] = private.quote(example["body_start"], request["recipe"])
@@ -99,7 +100,7 @@ def _await_measuring(twrk: subprocess.Popen[str], channel: ControlChannel, secon
     return said.decode(errors="replace")
 
 
-def _twrk_command(machine: Machine, request: Mapping[str, Any]) -> list[str]:
+def _twrk_command(machine: Machine, request: ClientTrialRequest) -> list[str]:
     load = request["load"]
     return [
         str(machine.home / "bin/twrk"),

@@ -11,6 +11,7 @@ from agent import cpus
 from agent.errors import AgentError
 from agent.interrupts import effective_cpus, interrupt_counts
 from agent.machine import Machine
+from agent.messages import TrialResult
 from agent.tunings.locality import IrqAffinity
 from agent.tunings.originals import Originals
 
@@ -37,7 +38,7 @@ class InterruptMeter:
             end = interrupt_counts(self._affinity.machine, self._start)
             self._taken = {irq: Counter(end[irq]) - Counter(self._start[irq]) for irq in end}
 
-    def read(self) -> dict[str, Any]:
+    def read(self) -> TrialResult:
         """Return each queue's counts by CPU, and the queues that were on the wrong CPU."""
         by_queue: dict[str, Counter[str]] = {}
         for irq, taken in self._taken.items():

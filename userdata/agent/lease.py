@@ -6,41 +6,50 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from agent import store
 from agent.errors import AgentError
 from agent.machine import Machine
+from agent.messages import LeaseHolder
 
 ENDED = "the run has ended, or another has taken the lab over"
 SILENT = "the run was out of reach for too long, so this host has put itself back"
 
 
-def claim(machine: Machine, holder: Mapping[str, Any], evict: str | None) -> dict[str, Any] | None:
+class Lease(LeaseHolder, total=False):
+    """The holder as the host stores it."""
+
+    until: float
+    ending: bool
+    given_up: bool
+    rebooted: bool
+
+
+def claim(machine: Machine, holder: LeaseHolder, evict: str | None) -> dict[str, object] | None:
     """Returns the other holder if there is one, unless `evict` is that one's token."""
     with _locked(machine):
-        other = store.load(_file(machine))
-        left = other.get("until", 0) - time.time()
-        if left > 0 and other["token"] not in (holder["token"], evict):
+        other = current(machine)
+        left = other["until"] - time.time() if other else 0
+        if other and left > 0 and other["token"] not in (holder["token"], evict):
             return {**other, "seconds_left": left}
         _renew(machine, holder)
     return None
 
 
-def wind_up(machine: Machine, holder: Mapping[str, Any]) -> bool:
+def wind_up(machine: Machine, holder: LeaseHolder) -> bool:
     """Ends the run's calls, and keeps the host while it is put back. False if it is not ours."""
     with _locked(machine):
         if not _is_ours(machine, holder):
             return False
-        _renew(machine, {**holder, "ending": True})
+        _renew(machine, holder, ending=True)
     return True
 
 
-def drop(machine: Machine, holder: Mapping[str, Any]) -> bool:
-    """False if another run has taken the host over meanwhile."""
+def drop(machine: Machine, holder: LeaseHolder) -> bool:
+    """Free the host. Return False if another run has taken it over meanwhile."""
     with _locked(machine):
         if not _is_ours(machine, holder):
             return False
@@ -48,21 +57,22 @@ def drop(machine: Machine, holder: Mapping[str, Any]) -> bool:
     return True
 
 
-def renew(machine: Machine, holder: Mapping[str, Any]) -> None:
-    """For a run that has no other call to make. It does not bring back a lease that has ended.
+def renew(machine: Machine, holder: LeaseHolder) -> None:
+    """Extend the lease of a run that has no other call to make, unless the lease has ended.
 
     The terms stay as they are, or a late renewal could shorten the silence that a trial needs.
     """
     with _locked(machine):
-        if is_held_by(machine, holder):
-            _renew(machine, current(machine))
+        if is_held_by(machine, holder) and (held := current(machine)):
+            _renew(machine, held)
 
 
-def current(machine: Machine) -> dict[str, Any]:
-    return store.load(_file(machine))
+def current(machine: Machine) -> Lease | None:
+    stored = store.load(_file(machine))
+    return cast(Lease, stored) if stored else None
 
 
-def give_up(machine: Machine, seen: Mapping[str, Any]) -> None:
+def give_up(machine: Machine, seen: Lease) -> None:
     """Ends a silent run's calls and frees the host, unless the lease is no longer as `seen`."""
     with _locked(machine):
         if current(machine) == seen:
@@ -76,7 +86,7 @@ def is_given_up(machine: Machine) -> bool:
     return not held or "given_up" in held
 
 
-def was_given_up(machine: Machine, holder: Mapping[str, Any]) -> bool:
+def was_given_up(machine: Machine, holder: LeaseHolder) -> bool:
     return bool(store.load(_last_given_up(machine)).get("token") == holder["token"])
 
 
@@ -84,7 +94,7 @@ def note_reboot(machine: Machine) -> bool:
     """Whether the host may reboot by itself: once for a lease, and never under another run."""
     with _locked(machine):
         held = current(machine)
-        if "given_up" not in held or "rebooted" in held:
+        if not held or "given_up" not in held or "rebooted" in held:
             return False
         store.save(_file(machine), {**held, "rebooted": True})
     return True
@@ -98,12 +108,12 @@ def drop_if_given_up(machine: Machine) -> bool:
     return True
 
 
-def goes_on(machine: Machine, holder: Mapping[str, Any]) -> bool:
-    held = store.load(_file(machine))
-    return held.get("token") == holder["token"] and not held.get("ending")
+def goes_on(machine: Machine, holder: LeaseHolder) -> bool:
+    held = current(machine)
+    return held is not None and held["token"] == holder["token"] and not held.get("ending")
 
 
-def keep_or_leave(machine: Machine, holder: Mapping[str, Any]) -> None:
+def keep_or_leave(machine: Machine, holder: LeaseHolder) -> None:
     """Renews the lease, and ends this process as soon as it is lost."""
 
     def watch() -> None:
@@ -122,21 +132,22 @@ def keep_or_leave(machine: Machine, holder: Mapping[str, Any]) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def why_ended(machine: Machine, holder: Mapping[str, Any]) -> str:
+def why_ended(machine: Machine, holder: LeaseHolder) -> str:
     return SILENT if was_given_up(machine, holder) else ENDED
 
 
-def is_held_by(machine: Machine, holder: Mapping[str, Any]) -> bool:
-    """Also while the run is putting the host back."""
+def is_held_by(machine: Machine, holder: LeaseHolder) -> bool:
+    """Return whether the run has the host, which it still does while it puts the host back."""
     return _is_ours(machine, holder) and not is_given_up(machine)
 
 
-def _is_ours(machine: Machine, holder: Mapping[str, Any]) -> bool:
-    return bool(store.load(_file(machine)).get("token") == holder["token"])
+def _is_ours(machine: Machine, holder: LeaseHolder) -> bool:
+    held = current(machine)
+    return held is not None and held["token"] == holder["token"]
 
 
-def _renew(machine: Machine, holder: Mapping[str, Any]) -> None:
-    store.save(_file(machine), {**holder, "until": time.time() + holder["seconds"]})
+def _renew(machine: Machine, holder: LeaseHolder, **flags: bool) -> None:
+    store.save(_file(machine), {**holder, **flags, "until": time.time() + holder["seconds"]})
 
 
 def _locked(machine: Machine) -> AbstractContextManager[None]:

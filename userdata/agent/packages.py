@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from agent.errors import AgentError
 from agent.machine import Machine
+from agent.messages import Package
 from agent.package_manager import PackageManager
 
 
@@ -88,11 +89,11 @@ def _lack(manager: PackageManager, names: list[str], who: str = "Missing system 
     return f"{who} {', '.join(names)}. {remedy}"
 
 
-def require_for_server(machine: Machine, wanted: Sequence[Mapping[str, str | None]]) -> None:
+def require_for_server(machine: Machine, wanted: Sequence[Package]) -> None:
     manager = PackageManager(machine)
     names = []
     for package in wanted:
-        name = package["dnf" if manager.name == "dnf" else "apt"]
+        name = package["dnf"] if manager.name == "dnf" else package["apt"]
         # A toolchain may have come from elsewhere than the distribution.
         if name and absent(machine, [Need(package["unless"] or name, name, name)]):
             names += [] if manager.has_installed(name) else [name]

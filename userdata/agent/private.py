@@ -6,14 +6,14 @@ import base64
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote_plus
 
 from agent import store
 from agent.machine import NOBODY, Machine, is_real_root
+from agent.messages import Recipe
 
 PIECE = re.compile(r"""[^\s"{}\[\],:<>]+""")
 PLAIN = re.compile(r"(/?[A-Za-z][a-z]{0,13}([_-][a-z]{1,13}){0,3}|[0-9]{1,3})[.!?]?")
@@ -53,12 +53,12 @@ def remove_all(machine: Machine) -> None:
         archive.unlink()
 
 
-def quote(body: str, recipe: Mapping[str, Any]) -> str:
+def quote(body: str, recipe: Recipe) -> str:
     """Return what a run may store of a reply, which can repeat a token that was sent.
 
     Only ordinary words and small numbers are kept, and of those none that the recipe has.
     """
-    if recipe.get("script"):  # It may send anything that its files hold.
+    if recipe["script"]:  # It may send anything that its files hold.
         return "***" if body.strip() else ""
     sent = _words(" ".join(_values(recipe)))
 
@@ -68,8 +68,8 @@ def quote(body: str, recipe: Mapping[str, Any]) -> str:
     return PIECE.sub(masked, body).strip()[:LONGEST_QUOTE]
 
 
-def _values(recipe: Mapping[str, Any]) -> Iterator[str]:
-    values = [recipe.get(key) or "" for key in ("run", "build", "path", "body")]
+def _values(recipe: Recipe) -> Iterator[str]:
+    values = [recipe["run"], recipe["build"] or "", recipe["path"], recipe["body"] or ""]
     values += [each for choices in recipe["options"].values() for each in choices.values()]
     values += [header.partition(":")[2] for header in recipe["headers"]]
     for value in values:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
 
 from agent import configuration, facts
 from agent.converge import UNSUPPORTED, Outcome, converge, first_state
 from agent.errors import AgentError
 from agent.machine import Machine
+from agent.messages import ProbeRequest
 from agent.server import stop_server
 from agent.servers import server_for
 from agent.tunings import find_tuning
@@ -20,7 +19,7 @@ PICKS_QUEUE = "on veth it would choose the server's receive queue"
 ENDS_THE_RUN = "benchlab runs on this machine, so a reboot would end the run"
 
 
-def probe(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
+def probe(machine: Machine, request: ProbeRequest) -> dict[str, object]:
     """Try each configuration. Server options are named `server.NAME`.
 
     The boot loader is only read, never changed.
@@ -59,7 +58,7 @@ def probe(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
     return {"untouched": untouched, "tried": tried}
 
 
-def _objection(machine: Machine, request: Mapping[str, Any], name: str) -> str:
+def _objection(machine: Machine, request: ProbeRequest, name: str) -> str:
     """Return why this client must not be given the tuning, or an empty string."""
     if request["role"] != "client":
         return ""

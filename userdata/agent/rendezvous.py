@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import socket
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
 
 from agent import store
 from agent.control_channel import ControlChannel, PeerLeft
 from agent.errors import AgentError
 from agent.machine import Machine
+from agent.messages import ClientTrialRequest, ServerTrialRequest
 from agent.reply import PORT
 
 GREETING_SECONDS = 5
@@ -22,14 +22,13 @@ PAUSE_SECONDS = 0.1
 CALLED_OFF = "called-off.json"
 
 
-def call_off(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
+def call_off(machine: Machine, token: str) -> None:
     """A host that has not met the others can learn only from the operator that one has failed."""
-    store.save(machine.state / CALLED_OFF, {"token": request["token"]})
-    return {}
+    store.save(machine.state / CALLED_OFF, {"token": token})
 
 
 @contextmanager
-def await_clients(machine: Machine, request: Mapping[str, Any]) -> Iterator[list[ControlChannel]]:
+def await_clients(machine: Machine, request: ServerTrialRequest) -> Iterator[list[ControlChannel]]:
     token, names = request["token"], request["clients"]
     greetings = {f"{name} {token}": name for name in names}
     met: dict[str, ControlChannel] = {}
@@ -57,7 +56,7 @@ def await_clients(machine: Machine, request: Mapping[str, Any]) -> Iterator[list
         yield [met[name] for name in names]
 
 
-def find_server(machine: Machine, request: Mapping[str, Any]) -> ControlChannel:
+def find_server(machine: Machine, request: ClientTrialRequest) -> ControlChannel:
     address, token = request["meet_at"], request["token"]
     deadline = time.monotonic() + request["patience"]
     while time.monotonic() < deadline:

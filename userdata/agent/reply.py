@@ -7,11 +7,12 @@ import re
 import string
 import time
 import zlib
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
 from agent import private
 from agent.errors import AgentError, WrongReply
+from agent.messages import Recipe
 
 PORT = 8080
 BLOCKED = "check that the server is up and that no security group or firewall blocks it"
@@ -52,7 +53,7 @@ def _cause(error: Exception) -> str:
 
 def await_reply(
     address: str,
-    recipe: Mapping[str, Any],
+    recipe: Recipe,
     timeout: float,
     check_alive: Callable[[], None] = lambda: None,
     reply_timeout: float = 10,
@@ -113,13 +114,11 @@ def _text(body: bytes, charset: str) -> str:
         return body.decode(errors="replace")
 
 
-def _ask(
-    address: str, recipe: Mapping[str, Any], timeout: float
-) -> tuple[http.client.HTTPResponse, bytes]:
+def _ask(address: str, recipe: Recipe, timeout: float) -> tuple[http.client.HTTPResponse, bytes]:
     """Send the request that twrk would send without a script."""
-    body = None if recipe.get("body") is None else recipe["body"].encode()
-    method = recipe.get("method") or ("GET" if body is None else "POST")
-    pairs = (header.split(":", 1) for header in recipe.get("headers", ()))
+    body = None if recipe["body"] is None else recipe["body"].encode()
+    method = recipe["method"] or ("GET" if body is None else "POST")
+    pairs = (header.split(":", 1) for header in recipe["headers"])
     connection = http.client.HTTPConnection(address, PORT, timeout=timeout)
     try:
         headers = {name: value.encode().strip() for name, value in pairs}

@@ -9,7 +9,6 @@ import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from agent import container, dpdk_binding, pristine, private, scheduling, store, supervise
 from agent.container import IMAGE_RECORD, Container
@@ -17,6 +16,7 @@ from agent.converge import APPLIED, UNSUPPORTED, Outcome
 from agent.daemons import Daemon
 from agent.errors import ProgramFailed
 from agent.machine import NOBODY, Machine, complaint, is_real_root
+from agent.messages import Recipe, TrialResult
 from agent.protocols import protocol_of
 from agent.reply import PORT
 from agent.server_build import folder_of
@@ -59,15 +59,15 @@ class Server:
     has_public_output = False
     """Whether a run may store what the recipe's probe command prints."""
 
-    def __init__(self, machine: Machine, recipe: Mapping[str, Any]) -> None:
+    def __init__(self, machine: Machine, recipe: Recipe) -> None:
         self.machine = machine
         self.recipe = recipe
         self.daemon: Daemon | Container = (
-            Container(machine) if recipe.get("image") else Daemon(machine, "server")
+            Container(machine) if recipe["image"] else Daemon(machine, "server")
         )
         self._pid = 0
-        self.is_supervised = bool(recipe.get("digest"))
-        dockers = container.OPTIONS if recipe.get("image") else {}
+        self.is_supervised = bool(recipe["digest"])
+        dockers = container.OPTIONS if recipe["image"] else {}
         self._options = {**LAUNCHER_OPTIONS, **dockers, **recipe["options"]}
         if "{workers}" not in recipe["run"]:
             del self._options["workers"]
@@ -125,8 +125,8 @@ class Server:
         """Return the variables that this kind of server needs, as NAME=VALUE."""
         return []
 
-    def last_words(self) -> dict[str, Any]:
-        """For the result of a trial, from a server that lasts only one."""
+    def final_report(self) -> TrialResult:
+        """Return what a server that lasts only one trial adds to that trial's result."""
         return {}
 
     def defaults(self) -> dict[str, str]:
@@ -143,7 +143,7 @@ class Server:
 
     def before_profile(self) -> None:
         """Lets a runtime write down the names of the code that it has compiled."""
-        if script := self.recipe.get("before_profile"):
+        if script := self.recipe["before_profile"]:
             shell = str(private.folder(self.machine) / "run.sh")
             pids = [pid for pid in self.processes()[1:] if shell not in supervise.arguments(pid)]
             argv = ["env", f"SERVER_PIDS={' '.join(map(str, pids))}"]

@@ -7,38 +7,37 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from agent import lease, packages, pristine, store, supervise
 from agent.container import IMAGE_RECORD, fetch_image
 from agent.daemons import last_lines
 from agent.errors import AgentError
 from agent.machine import NOBODY, Machine, is_real_root
+from agent.messages import LeaseHolder, Recipe
 
 BUILD_SECONDS = 2400
 BUILDS_KEPT = 3
 
 
-def folder_of(machine: Machine, recipe: Mapping[str, Any]) -> Path:
-    return machine.home / "servers" / str(recipe["name"]) / str(recipe["digest"])
+def folder_of(machine: Machine, recipe: Recipe) -> Path:
+    return machine.home / "servers" / recipe["name"] / str(recipe["digest"])
 
 
-def is_built(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
+def is_built(machine: Machine, recipe: Recipe) -> bool:
     machine.home.mkdir(parents=True, exist_ok=True)
-    return {"built": pristine.copy_of(folder_of(machine, request["recipe"])).exists()}
+    return pristine.copy_of(folder_of(machine, recipe)).exists()
 
 
-def build(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
-    """A failure is an answer, since an error has room for only one line."""
-    recipe = request["recipe"]
+def build(machine: Machine, recipe: Recipe, holder: LeaseHolder | None) -> dict[str, object]:
+    """Return a failure instead of raising it, since an error has room for only one line."""
     folder = folder_of(machine, recipe)
     archive, log = (
         machine.home / f"{recipe['name']}-{folder.name}.tar.gz",
         folder.with_suffix(".log"),
     )
-    holder, caller = request["holder"], os.getppid()
+    caller = os.getppid()
 
     def is_wanted() -> bool:
         """Asked only while the build itself runs, since a package manager must not be cut off."""
@@ -63,7 +62,7 @@ def build(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _build_source(
-    machine: Machine, recipe: Mapping[str, Any], archive: Path, is_wanted: Callable[[], bool]
+    machine: Machine, recipe: Recipe, archive: Path, is_wanted: Callable[[], bool]
 ) -> None:
     folder = folder_of(machine, recipe)
     machine.run("tar", "-xzmpf", str(archive), "-C", str(folder))
@@ -71,7 +70,7 @@ def _build_source(
     if recipe["build"]:
         _run(machine, recipe["build"], folder, is_wanted)
     # The bypass server starts as root, so nobody must not be able to change it.
-    if is_real_root() and recipe.get("protocol") != "bypass":
+    if is_real_root() and recipe["protocol"] != "bypass":
         machine.run("chown", "-RhP", f"{NOBODY}:{NOBODY}", str(folder), timeout=600)
 
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from agent.bypass_server import BypassServer
 from agent.file_server import FileServer
 from agent.machine import Machine
+from agent.messages import Recipe
 from agent.server import Server
 
 BY_PROTOCOL: dict[str, type[Server]] = {"bypass": BypassServer, "files": FileServer}
 
 
-def server_for(machine: Machine, recipe: Mapping[str, Any]) -> Server:
+def server_for(machine: Machine, recipe: Recipe) -> Server:
     return BY_PROTOCOL.get(recipe["protocol"], Server)(machine, recipe)

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import asdict
 from functools import partial
-from typing import Any
 
 from agent import configuration, profile, rendezvous
 from agent.control_channel import (
@@ -24,6 +23,13 @@ from agent.errors import AgentError, ProgramFailed, WrongReply
 from agent.generator import generate
 from agent.interrupt_meter import metered_interrupts
 from agent.machine import Machine
+from agent.messages import (
+    ClientTrialRequest,
+    Readings,
+    ServerTrialRequest,
+    TrialRequest,
+    TrialResult,
+)
 from agent.nic import Nic
 from agent.protocols import Protocol, protocol_of
 from agent.reply import BLOCKED
@@ -31,13 +37,15 @@ from agent.server import Server, stop_server
 from agent.servers import server_for
 
 
-def play(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
+def play(machine: Machine, request: TrialRequest) -> TrialResult:
     """A trial that goes wrong is a result with an `error`, and keeps what it had gathered."""
-    result: dict[str, Any] = {"outcomes": [], "cpu": {}, "counters": {}}
-    side = _serve if request["role"] == "server" else _load
+    result: TrialResult = {"outcomes": [], "cpu": {}, "counters": {}}
     try:
         configuration.cover(machine, request["configuration"])
-        side(machine, request, result)
+        if request["role"] == "server":
+            _serve(machine, request, result)
+        else:
+            _load(machine, request, result)
     except (AgentError, OSError) as error:
         result["error"] = str(error)
         if isinstance(error, ProgramFailed):
@@ -45,39 +53,41 @@ def play(machine: Machine, request: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(error, WrongReply):
             result["wrong_body"] = error.body_start
         result["caused_by_peer"] = isinstance(error, PeerLeft)
-    return {**result, "outcomes": [asdict(each) for each in result["outcomes"]]}
+    return result
 
 
-def _serve(machine: Machine, request: Mapping[str, Any], result: dict[str, Any]) -> None:
+def _serve(machine: Machine, request: ServerTrialRequest, result: TrialResult) -> None:
     wanted = request["configuration"]
-    result["outcomes"] = outcomes = configuration.apply_tunings(machine)
+    assert wanted["server"]
+    outcomes = configuration.apply_tunings(machine)
+    _add_outcomes(result, outcomes)
     # Met even after a failure, so that the clients learn of it at once.
     with rendezvous.await_clients(machine, request) as channels, ExitStack() as ending:
         _require_in_force(outcomes)
         server = server_for(machine, wanted["server"]["recipe"])
         if server.lasts_one_trial:
             ending.callback(stop_server, machine)
-        result["outcomes"] = outcomes + server.start(wanted["server"]["options"])
+        _add_outcomes(result, server.start(wanted["server"]["options"]))
         protocol = protocol_of(machine, server.recipe, request["options"])
         result["options"] = protocol.options
         # What other steps of the run set has to stay as it is, too. Docker adds rules as it starts.
         untouched = readings(machine, set(request["watch"]) - set(wanted["tunings"]))
         _meter_load(request, server, protocol, channels, result)
-        _add(result, {"counters": protocol.evidence()})
+        result["counters"].update(_rounded(protocol.evidence()))
         result["spread"] = protocol.spread()
         moved = [n for n, now in readings(machine, untouched).items() if now != untouched[n]]
         result["drifted"] = drifted(machine, wanted["tunings"], outcomes) + sorted(moved)
         if server.lasts_one_trial:
             await_hang_up(channels, request["patience"])  # The clients ask it once more.
-            result.update(server.last_words())
+            result.update(server.final_report())
 
 
 def _meter_load(
-    request: Mapping[str, Any],
+    request: ServerTrialRequest,
     server: Server,
     protocol: Protocol,
     channels: Sequence[ControlChannel],
-    result: dict[str, Any],
+    result: TrialResult,
 ) -> None:
     machine, timeout = server.machine, request["patience"]
     nic, seconds = Nic(machine), request["warmup"] + request["duration"]
@@ -118,11 +128,12 @@ def _meter_load(
     _add(result, slow.read())
 
 
-def _load(machine: Machine, request: Mapping[str, Any], result: dict[str, Any]) -> None:
+def _load(machine: Machine, request: ClientTrialRequest, result: TrialResult) -> None:
     address, timeout = request["address"], request["patience"]
     tunings = request["configuration"]["tunings"]
     protocol = protocol_of(machine, request["recipe"], request["options"])
-    result["outcomes"] = outcomes = converge(machine, tunings)
+    outcomes = converge(machine, tunings)
+    _add_outcomes(result, outcomes)
     with closing(rendezvous.find_server(machine, request)) as channel:
         _require_in_force(outcomes)
         expect([channel], "ready", timeout)
@@ -138,7 +149,7 @@ def _load(machine: Machine, request: Mapping[str, Any], result: dict[str, Any]) 
             result.update(interrupts.read())
         channel.say(LAST_WORD)
         _add(result, slow.read())
-        _add(result, {"counters": protocol.evidence()})
+        result["counters"].update(_rounded(protocol.evidence()))
         # A stall near the end of the load is over too soon to be counted as timeouts.
         try:
             protocol.await_reply(address, timeout=0, reply_timeout=request["reply_timeout"])
@@ -150,9 +161,17 @@ def _load(machine: Machine, request: Mapping[str, Any], result: dict[str, Any]) 
     result["drifted"] = drifted(machine, tunings, outcomes)
 
 
-def _add(result: dict[str, Any], readings: Mapping[str, Mapping[str, float]]) -> None:
-    for kind, values in readings.items():
-        result[kind].update({name: round(value, 4) for name, value in values.items()})
+def _add(result: TrialResult, measured: Readings) -> None:
+    result["cpu"].update(_rounded(measured["cpu"]))
+    result["counters"].update(_rounded(measured["counters"]))
+
+
+def _rounded(values: Mapping[str, float]) -> dict[str, float]:
+    return {name: round(value, 4) for name, value in values.items()}
+
+
+def _add_outcomes(result: TrialResult, outcomes: list[Outcome]) -> None:
+    result["outcomes"] += [asdict(each) for each in outcomes]
 
 
 def _require_in_force(outcomes: list[Outcome]) -> None:

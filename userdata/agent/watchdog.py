@@ -74,12 +74,12 @@ def _await_silence(machine: Machine) -> None:
         now = lease.current(machine)
         if now != seen:
             seen, since = now, time.monotonic()
-        elif time.monotonic() - since >= seen.get("silence_seconds", seen["seconds"]):
+        elif seen and time.monotonic() - since >= seen["silence_seconds"]:
             lease.give_up(machine, seen)
 
 
 def _put_back(machine: Machine) -> bool:
-    """False if another run took the host meanwhile, and has to be watched in its turn."""
+    """Return False if another run took the host meanwhile, and now has to be watched."""
     print("The run that had this host has gone silent. Putting the host back.")
     statuses = {each.status for each in _restore(machine)}
     # Only once: parameters that one reboot did not put back would cause reboots without end.

@@ -8,6 +8,8 @@ from agent.private import quote
 
 RECIPE = {
     "run": "DB='Tr0ub!sek&3' ./server",
+    "build": None,
+    "script": None,
     "path": "/login?pw=my%40pathword",
     "body": '{"password":"open:sesame"}',
     "headers": [

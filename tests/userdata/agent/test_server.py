@@ -7,6 +7,8 @@ from agent.server import Server
 
 RECIPE = {
     "run": "echo {socket} {steering}",
+    "digest": None,
+    "image": None,
     "probe": None,
     "options": {"socket": {"shared": "", "by-cpu": ""}, "steering": {"off": "", "on": ""}},
 }

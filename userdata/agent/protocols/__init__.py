@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Mapping
-from typing import Any
 
 from agent.machine import Machine
+from agent.messages import Recipe
 from agent.protocols.base import Protocol
 
 __all__ = ["Protocol", "protocol_of"]
 
 
-def protocol_of(
-    machine: Machine, recipe: Mapping[str, Any], options: Mapping[str, str]
-) -> Protocol:
-    name = recipe.get("protocol", "http")
+def protocol_of(machine: Machine, recipe: Recipe, options: Mapping[str, str]) -> Protocol:
+    name = recipe["protocol"]
     kind: type[Protocol] = getattr(importlib.import_module(f"{__name__}.{name}"), name.title())
     defaults = {option: next(iter(choices)) for option, choices in recipe["options"].items()}
     return kind(machine, recipe, {**defaults, **options})

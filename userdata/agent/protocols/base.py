@@ -3,18 +3,16 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 from agent.machine import Machine
+from agent.messages import ClientTrialRequest, Recipe
 from agent.reply import BLOCKED
 
 
 class Protocol(ABC):
     """One host's part in one trial. The server's agent and each client's have their own."""
 
-    def __init__(
-        self, machine: Machine, recipe: Mapping[str, Any], options: Mapping[str, str]
-    ) -> None:
+    def __init__(self, machine: Machine, recipe: Recipe, options: Mapping[str, str]) -> None:
         """`options` are the server's, with its defaults."""
         self.machine, self.recipe, self.options = machine, recipe, options
 
@@ -33,7 +31,7 @@ class Protocol(ABC):
         """
 
     @abstractmethod
-    def twrk_arguments(self, address: str, request: Mapping[str, Any]) -> list[str]:
+    def twrk_arguments(self, address: str, request: ClientTrialRequest) -> list[str]:
         """Return arguments that follow the usual ones and can override them. The URL is last."""
 
     def twrk_folder(self) -> Path | None:

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from typing import Any
 
 from agent.machine import Machine
+from agent.messages import Recipe
 from agent.protocols.http import Http
 
 
 class Bypass(Http):
-    def __init__(
-        self, machine: Machine, recipe: Mapping[str, Any], options: Mapping[str, str]
-    ) -> None:
+    def __init__(self, machine: Machine, recipe: Recipe, options: Mapping[str, str]) -> None:
         super().__init__(machine, {**recipe, "expect": "x" * int(options["body"])}, options)
         self._samples: list[tuple[float, int]] = []
 

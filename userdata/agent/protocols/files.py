@@ -9,7 +9,6 @@ import random
 import ssl
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from typing import Any
 
 from agent import kernel, reply, supervise
 from agent.daemons import Daemon
@@ -17,6 +16,7 @@ from agent.errors import AgentError
 from agent.files import bandwidth, ktls, meter, page_cache, pattern
 from agent.files.pattern import FILE_BYTES, RANGE_BYTES
 from agent.files.served_files import ServedFiles, content_of, transport_of
+from agent.messages import ClientTrialRequest
 from agent.protocols.base import Protocol
 
 CHECK_BYTES = 100_000
@@ -46,7 +46,7 @@ class Files(Protocol):
             remedy,
         )
 
-    def twrk_arguments(self, address: str, request: Mapping[str, Any]) -> list[str]:
+    def twrk_arguments(self, address: str, request: ClientTrialRequest) -> list[str]:
         lines = [
             f"{pattern.path_of(content_of(self.options), file)} {at}-{at + RANGE_BYTES - 1}\n"
             for file in range(self._files)
@@ -57,7 +57,7 @@ class Files(Protocol):
         milliseconds = 1000 * SLOWER_THAN_SMALL_REPLIES * request["reply_timeout"]
         scheme = "http" if transport_of(self.options) == "plain" else "https"
         # Under one client's load, another's handshakes would take so long that it started late.
-        must_wait = scheme == "https" and len(request.get("clients", ())) > 1
+        must_wait = scheme == "https" and len(request["clients"]) > 1
         wait = [
             "--start-after",
             f"{1000 * HANDSHAKES_SHARE_OF_TIMEOUT * request['reply_timeout']:.0f}ms",

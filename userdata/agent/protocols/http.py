@@ -5,10 +5,10 @@ from __future__ import annotations
 import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 from agent import private, reply
 from agent.machine import Machine
+from agent.messages import ClientTrialRequest, Recipe
 from agent.protocols.base import Protocol
 
 LONGEST_CHECKED_BODY = 1 << 20
@@ -17,9 +17,7 @@ CHECK_FLAGS = {"expect": "--expect-file", "shape": "--expect-like"}
 
 
 class Http(Protocol):
-    def __init__(
-        self, machine: Machine, recipe: Mapping[str, Any], options: Mapping[str, str]
-    ) -> None:
+    def __init__(self, machine: Machine, recipe: Recipe, options: Mapping[str, str]) -> None:
         super().__init__(machine, recipe, options)
         self._body: bytes | None = None
         """The body of the last reply to a single request."""
@@ -37,7 +35,7 @@ class Http(Protocol):
             address, self.recipe, timeout, check_alive, reply_timeout, remedy
         )
 
-    def twrk_arguments(self, address: str, request: Mapping[str, Any]) -> list[str]:
+    def twrk_arguments(self, address: str, request: ClientTrialRequest) -> list[str]:
         recipe, machine = self.recipe, self.machine
         accepted = ",".join(["2xx", *map(str, recipe["accept_status"])])
         flags = ["--retry-closed", "--accept-status", accepted]
@@ -52,6 +50,7 @@ class Http(Protocol):
             flags += [CHECK_FLAGS[self._check], private.write(machine, "expect", self._body)]
         if recipe["script"]:
             self._unpack_script()
+            assert recipe["script_text"] is not None
             flags += ["-s", private.write(machine, "script.lua", recipe["script_text"])]
         return [*flags, f"http://{address}:{reply.PORT}{recipe['path']}"]
 

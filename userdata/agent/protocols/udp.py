@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import socket
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 from agent import reply
 from agent.errors import AgentError
+from agent.messages import ClientTrialRequest
 from agent.nic import Nic
 from agent.packet_path import PathMeter
 from agent.protocols.base import Protocol
@@ -41,7 +41,7 @@ class Udp(Protocol):
         if got != sent:
             raise AgentError(f"wrong reply: {len(got)} bytes that are not the {len(sent)} sent")
 
-    def twrk_arguments(self, address: str, request: Mapping[str, Any]) -> list[str]:
+    def twrk_arguments(self, address: str, request: ClientTrialRequest) -> list[str]:
         milliseconds = 1000 * LOSS_SHARE_OF_TIMEOUT * request["reply_timeout"]
         return [
             *("--size", str(request["load"]["datagram_bytes"])),
