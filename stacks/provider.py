@@ -1,7 +1,6 @@
-"""The one function behind the stack's custom resources. Its code is provider_function.py."""
+"""The one function behind the stack's custom resources. Its code is in provider_function/."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from aws_cdk import CustomResource, Duration, Stack
 from aws_cdk import aws_iam as iam
@@ -10,8 +9,8 @@ from aws_cdk import aws_s3 as s3
 from constructs import Construct
 
 from stacks.findings import accept
+from stacks.provider_code import inline_code
 
-CODE = Path(__file__).with_name("provider_function.py")
 EC2_READS = [
     "ec2:DescribeAvailabilityZones",
     "ec2:DescribeImages",
@@ -54,7 +53,7 @@ class Provider(Construct):
             "Function",
             description="Checks a benchlab lab's settings, sets its deadline, clears up after it",
             runtime=lambda_.Runtime.PYTHON_3_13,
-            code=lambda_.Code.from_inline(CODE.read_text("utf-8")),
+            code=lambda_.Code.from_inline(inline_code()),
             handler="index.handler",
             memory_size=512,
             timeout=Duration.minutes(4),

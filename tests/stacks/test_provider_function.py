@@ -1,23 +1,30 @@
 """The function's answers, from EC2's recorded types and zones, as CloudFormation receives them."""
 
+import ast
 import json
+import re
+import sys
 import threading
 import time
 from datetime import UTC, datetime
 from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import boto3
 import pytest
 from botocore.stub import Stubber
 
 from benchlab.aws import names
-from stacks import provider_function
+from stacks.provider_code import inline_code
 from tests.emulator import automation, images
 
 CLASSIC = ["c5n.4xlarge", "c5n.xlarge"]
 AL2023 = {name: f"{images.AL2023}-6.12-{name}" for name in ("x86_64", "arm64")}
+
+# The joined file is what Lambda runs, so that is what these tests run.
+provider_function = ModuleType("index")
+exec(inline_code(), vars(provider_function))
 
 
 class ResponseUrl(BaseHTTPRequestHandler):
@@ -435,3 +442,21 @@ class TestDeadline:
 @pytest.mark.parametrize("name", ["DEADLINE_FORMAT", "LEAST_NOTICE_SECONDS", "NO_DEADLINE"])
 def test_what_it_cannot_import_it_repeats_faithfully(name):
     assert getattr(provider_function, name) == getattr(names, name)
+
+
+def test_the_joined_file_imports_nothing_that_lambda_lacks():
+    imported = set()
+    for node in ast.parse(inline_code()).body:
+        if isinstance(node, ast.Import):
+            imported |= {each.name for each in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            imported.add(node.module)
+    packages = {name.partition(".")[0] for name in imported}
+    assert packages - sys.stdlib_module_names == {"boto3", "botocore"}
+
+
+def test_no_module_replaces_a_name_of_another_in_the_joined_file():
+    found = re.findall(r"^(?:def (\w+)|class (\w+)|(\w+)(?::.*)? = )", inline_code(), re.M)
+    defined = ["".join(groups) for groups in found]
+    assert {"handler", "Refusal", "ANSWERS"} <= set(defined)
+    assert sorted(defined) == sorted(set(defined))

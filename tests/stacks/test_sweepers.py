@@ -2,7 +2,8 @@
 
 from functools import cache
 
-from stacks import provider_function, sweepers
+from stacks import sweepers
+from stacks.provider_function import sweeps
 from tests.stacks import synthesis
 from tests.stacks.reading import flat, made_before, only
 
@@ -37,7 +38,7 @@ def test_the_vpc_is_swept_after_the_hosts_and_again_after_the_subnet():
 def test_the_rights_reach_only_guarddutys_things_and_the_hosts_role():
     lab = synthesize()
     granted = {action: statement for action, (statement, _) in rights(lab).items()}
-    assert sweepers.GUARDDUTY_TAG == provider_function.GUARDDUTY_TAG
+    assert sweepers.GUARDDUTY_TAG == sweeps.GUARDDUTY_TAG
     for action in ("ec2:DeleteVpcEndpoints", "ec2:DeleteSecurityGroup"):
         assert granted[action]["Condition"]["Null"] == {"aws:ResourceTag/GuardDutyManaged": "false"}
     in_vpc = flat(granted["ec2:DeleteSecurityGroup"]["Condition"]["ArnEquals"]["ec2:Vpc"])

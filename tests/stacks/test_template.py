@@ -15,7 +15,8 @@ from benchlab.errors import BenchlabError
 from benchlab.roles import MOST_CLIENTS
 from benchlab.settings.presets import PRESETS
 from benchlab.settings.tags import MOST_TAGS
-from stacks import boot_script, lab_stack, provider
+from stacks import boot_script, lab_stack
+from stacks.provider_code import inline_code
 from tests.emulator.offline import offline_account
 from tests.stacks import synthesis
 from tests.stacks.reading import flat, made_before, only, outputs, properties, statements, variables
@@ -217,7 +218,7 @@ def test_the_function_has_the_rights_for_its_calls_and_none_to_make_a_log_group(
         granted = granted + policy["Properties"]["PolicyDocument"]["Statement"]
     assert "ManagedPolicyArns" not in role
     actions = set(re.findall(r'"(\w+:[A-Z]\w+)"', json.dumps([s["Action"] for s in granted])))
-    code = provider.CODE.read_text()
+    code = inline_code()
     calls = {
         *(("ec2", call) for call in re.findall(r'(?:ec2\.|")((?:describe|delete)_\w+)', code)),
         *(("iam", call) for call in re.findall(r'(?:iam\.|")(\w+_role_polic\w+)', code)),
