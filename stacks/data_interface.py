@@ -4,20 +4,24 @@ from aws_cdk import Aws, CfnResource, CfnTag, RemovalPolicy
 from aws_cdk import aws_ec2 as ec2
 from constructs import Construct
 
-from stacks.site import Site
+from stacks.placement import HostPlacement
 
 
 class DataInterface(Construct):
     def __init__(
-        self, scope: Construct, site: Site, instance: ec2.CfnInstance, ready: CfnResource
+        self,
+        scope: Construct,
+        placement: HostPlacement,
+        instance: ec2.CfnInstance,
+        ready: CfnResource,
     ) -> None:
         super().__init__(scope, "Data")
         interface = ec2.CfnNetworkInterface(
             self,
             "Interface",
             description="The data path of a benchlab lab's server",
-            subnet_id=site.subnet_id,
-            group_set=site.security_group_ids,
+            subnet_id=placement.subnet_id,
+            group_set=placement.security_group_ids,
             tags=[CfnTag(key="Name", value=f"{Aws.STACK_NAME}-data")],
         )
         attachment = ec2.CfnNetworkInterfaceAttachment(

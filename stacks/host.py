@@ -15,15 +15,15 @@ from stacks.findings import accept
 from stacks.host_image import HostImage
 from stacks.host_profile import HostProfile
 from stacks.host_spec import HostSpec
+from stacks.placement import HostPlacement
 from stacks.readiness import Readiness, time_to_get_ready
-from stacks.site import Site
 
 
 @dataclass(frozen=True)
 class Shared:
     """What every host of a lab has in common."""
 
-    site: Site
+    placement: HostPlacement
     profile: HostProfile
     bundle: BundleAsset
     deadline: str
@@ -52,8 +52,8 @@ class Host(Construct):
             cpu_options=_cpu_options(spec),
             image_id=image.image_id,
             block_device_mappings=[image.root_volume],
-            network_interfaces=[_interface(shared.site)],
-            placement_group_name=shared.site.placement_group,
+            network_interfaces=[_interface(shared.placement)],
+            placement_group_name=shared.placement.placement_group,
             iam_instance_profile=shared.profile.name,
             key_name=spec.key_name,
             metadata_options=ec2.CfnInstance.MetadataOptionsProperty(
@@ -77,7 +77,7 @@ class Host(Construct):
         ready = readiness.wait_for(instance)
         self.data_address: str | None = None
         if spec.has_data_interface:
-            self.data_address = DataInterface(self, shared.site, instance, ready).address
+            self.data_address = DataInterface(self, shared.placement, instance, ready).address
         self.name = name
         self.spec: HostSpec = spec
         self.instance_id = instance.ref
@@ -93,11 +93,11 @@ def _cpu_options(spec: HostSpec) -> ec2.CfnInstance.CpuOptionsProperty | None:
     )
 
 
-def _interface(site: Site) -> ec2.CfnInstance.NetworkInterfaceProperty:
+def _interface(placement: HostPlacement) -> ec2.CfnInstance.NetworkInterfaceProperty:
     return ec2.CfnInstance.NetworkInterfaceProperty(
         device_index="0",
-        subnet_id=site.subnet_id,
-        group_set=site.security_group_ids,
-        associate_public_ip_address=site.public_addresses,
+        subnet_id=placement.subnet_id,
+        group_set=placement.security_group_ids,
+        associate_public_ip_address=placement.public_addresses,
         delete_on_termination=True,
     )

@@ -24,8 +24,8 @@ from stacks.host_image import HostImage
 from stacks.host_profile import HostProfile
 from stacks.host_spec import host_specs
 from stacks.outputs import add_outputs
+from stacks.placement import HostPlacement
 from stacks.provider import Provider
-from stacks.site import Site
 
 # W3005 is a DependsOn that a Ref already implies, which the CDK itself writes.
 LINT_CONFIG = {"ignore_checks": ["W3005"]}
@@ -54,14 +54,14 @@ class LabStack(Stack):
         provider = Provider(self, bucket, schedule_arn())
         emptier = provider.resource(self, "BucketEmptier", {"Bucket": bucket.bucket_name})
         bundle = BundleAsset(self, build_bundle())
-        site = Site(self, settings, provider)
+        placement = HostPlacement(self, settings, provider)
 
         # Changed user data alone would restart a host, and cloud-init would not run it again.
         # The bundle's URL changes with the qualifier.
         built_on = fingerprint(
             bundle.sha256,
             without_variables(),
-            site.node.id,
+            placement.node.id,
             self.resolve(bundle.url),
             settings.placement_group,
         )
@@ -70,23 +70,27 @@ class LabStack(Stack):
         host_ids = [server_spec.id, *map(client_spec.id_of, names)]
         self.expiry = Expiry(self, settings.ttl_seconds, provider, host_ids)
         # Deletion runs backwards, so the schedule is still there to retry whatever gets stuck.
-        for part in (site, emptier):
+        for part in (placement, emptier):
             part.node.add_dependency(self.expiry)
         server_image = HostImage(self, server_spec, provider)
         # One for all clients, so that one added later starts from the same image.
         client_image = HostImage(self, client_spec, provider)
         profile = HostProfile(self, bundle, provider)
         shared = Shared(
-            site=site,
+            placement=placement,
             profile=profile,
             bundle=bundle,
             deadline=self.expiry.deadline,
             # The expiry is armed, every check passes and every route exists before a host starts.
             # Deletion runs backwards, so no host can write to the bucket once it is emptied,
             # and the role and the VPC are swept only when the hosts have gone.
-            before_boot=[self.expiry, site, server_image, client_image, emptier, profile],
+            before_boot=[self.expiry, placement, server_image, client_image, emptier, profile],
         )
         server = Host(self, "server", server_spec, server_image, shared)
         clients = [Host(self, name, client_spec, client_image, shared, server) for name in names]
-        facts = {"Bucket": bucket.bucket_name, "Zone": site.zone_id, "Deadline": shared.deadline}
+        facts = {
+            "Bucket": bucket.bucket_name,
+            "Zone": placement.zone_id,
+            "Deadline": shared.deadline,
+        }
         add_outputs(self, settings, server, clients, facts)

@@ -4,9 +4,9 @@ import pytest
 
 from benchlab.bundle import build_bundle
 from benchlab.labs.vm.lab import bypass_lab_of
+from benchlab.labs.vm.launcher import open_launcher
 from benchlab.labs.vm.readiness import wait_until_ready
 from benchlab.labs.vm.recipe import BYPASS
-from benchlab.labs.vm.site import open_site
 from tests.vm.guests import publish, wait_for_startup
 
 
@@ -15,7 +15,7 @@ def bypass_guests():
     """Gives the lab, the server and the client."""
     bundle = build_bundle()
     with (
-        open_site(print, BYPASS) as site,
+        open_launcher(print, BYPASS) as site,
         site.launch("server", publish(site, bundle, tuning="stock"), data_nic=True) as server,
         site.launch("client", publish(site, bundle, "client", "client")) as client,
     ):

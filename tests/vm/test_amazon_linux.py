@@ -4,8 +4,8 @@ import pytest
 
 from benchlab.export.selection import Selection
 from benchlab.export.shell import shell_files
+from benchlab.labs.vm.launcher import open_launcher
 from benchlab.labs.vm.readiness import wait_until_ready
-from benchlab.labs.vm.site import open_site
 from tests.stacks.synthesis import synthesize
 from tests.vm import deployed, ssm_package
 from tests.vm.guests import attempt, boot_count, run_user_data, sh, stand_in, wait_for_startup
@@ -58,7 +58,7 @@ esac
 def test_it_installs_with_dnf_and_sets_kernel_arguments_with_grubby():
     stack = synthesize(os="al2023")
     user_data = deployed.user_data_of(stack, "server")
-    with open_site(print) as site, site.launch("server", "") as guest:
+    with open_launcher(print) as site, site.launch("server", "") as guest:
         site.cloud.objects[deployed.bundle_path(user_data)] = stack.bundle.read_bytes()
         wait_for_startup(guest)
         guest.host.put("/etc/systemd/system/amazon-ssm-agent.service", ssm_package.UNIT.encode())

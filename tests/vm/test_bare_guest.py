@@ -5,10 +5,10 @@ import json
 import pytest
 
 from benchlab.bundle import build_bundle
+from benchlab.labs.vm.launcher import open_launcher
 from benchlab.labs.vm.qemu import NicModel
 from benchlab.labs.vm.readiness import wait_until_ready
 from benchlab.labs.vm.recipe import COMPILER, SYSTEM, TOOLS, Recipe
-from benchlab.labs.vm.site import open_site
 from tests.vm.guests import publish, sh, wait_for_startup
 from tests.vm.readback import FIND_NIC
 
@@ -23,7 +23,7 @@ DRIVERS_OWN_DELAY = "3"
 
 @pytest.fixture(scope="module")
 def server():
-    with open_site(print, NO_COMPILER) as site:
+    with open_launcher(print, NO_COMPILER) as site:
         user_data = publish(site, build_bundle(), tuning="unsafe")
         with site.launch("server", user_data, E1000E) as guest:
             wait_until_ready(site.cloud, [guest], print)

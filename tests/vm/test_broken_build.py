@@ -4,8 +4,8 @@ import pytest
 
 from benchlab.aws.names import HOST_GRACE_SECONDS
 from benchlab.errors import BenchlabError
+from benchlab.labs.vm.launcher import open_launcher
 from benchlab.labs.vm.readiness import wait_until_ready
-from benchlab.labs.vm.site import open_site
 from tests.vm import expiry
 from tests.vm.bundles import broken_bundle
 from tests.vm.guests import boot_count, publish, sh, wait_for_startup
@@ -15,7 +15,10 @@ pytestmark = pytest.mark.full
 
 def test_a_broken_build_signals_the_compilers_error_once_and_still_powers_off():
     deadline = int(time.time()) + 7200
-    with open_site(print) as site, site.launch("server", publish(site, broken_bundle())) as server:
+    with (
+        open_launcher(print) as site,
+        site.launch("server", publish(site, broken_bundle())) as server,
+    ):
         site.cloud.deadlines[server.address] = expiry.tag(deadline)
         reason = r"^server failed at build: .*a_fault\.c:1:\d+: error: .no_such_name. undeclared"
         with pytest.raises(BenchlabError, match=reason):

@@ -11,7 +11,7 @@ from contextlib import suppress
 import pytest
 
 from benchlab.errors import HostUnreachable
-from benchlab.labs.vm.site import LOGIN, open_site
+from benchlab.labs.vm.launcher import LOGIN, open_launcher
 from benchlab.paths import PACKAGE
 from tests.vm.guests import attempt, boot_count, sh, wait_for_startup
 from tests.vm.readback import read_tuning
@@ -66,7 +66,7 @@ def test_run_on_vm(tmp_path):
 
 def test_run_on_ssh_leaves_untouched_machines_as_they_were(tmp_path):
     with (
-        open_site(print) as site,
+        open_launcher(print) as site,
         site.launch("server", "") as server,
         site.launch("client", "") as client,
     ):

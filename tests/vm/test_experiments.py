@@ -8,8 +8,8 @@ import pytest
 from benchlab.bundle import build_bundle
 from benchlab.experiments import load_experiment
 from benchlab.labs.vm.lab import lab_of
+from benchlab.labs.vm.launcher import open_launcher
 from benchlab.labs.vm.readiness import wait_until_ready
-from benchlab.labs.vm.site import open_site
 from benchlab.run import make_plan, measure
 from benchlab.run.folder import RunFolder
 from tests.vm import file_server
@@ -49,7 +49,7 @@ def nvme_disks(folder):
 def pair(tmp_path_factory):
     bundle, disks = build_bundle(), list(nvme_disks(tmp_path_factory.mktemp("disks")))
     with (
-        open_site(print) as site,
+        open_launcher(print) as site,
         site.launch("server", publish(site, bundle, tuning="stock"), devices=disks) as server,
         site.launch("client", publish(site, bundle, "client", "client")) as client,
     ):

@@ -12,8 +12,8 @@ from benchlab.export.cloud_init import cloud_init_files
 from benchlab.export.selection import Selection
 from benchlab.export.shell import shell_files
 from benchlab.export.tuned import tuned_files
+from benchlab.labs.vm.launcher import open_launcher
 from benchlab.labs.vm.recipe import SYSTEM, TOOLS, Recipe
-from benchlab.labs.vm.site import open_site
 from tests.benchlab.export.test_script import differing
 from tests.benchlab.labs.test_local_spreading import DRIVER
 from tests.vm.expected import EXTREME, STOCK
@@ -39,7 +39,7 @@ def guest():
     selection = replace(SELECTION, tunings=MEASURED.tunings | REAL | MISTAKEN, notes=LONG_NOTES)
     user_data = cloud_init_files(selection)["user-data"]
     assert "gz+b64" in user_data
-    with open_site(print, WITH_TUNED) as site, site.launch("server", user_data) as guest:
+    with open_launcher(print, WITH_TUNED) as site, site.launch("server", user_data) as guest:
         # By the console, since the first boot may end in the middle of any command.
         wait_for_console(guest, "reboot: Restarting")
         wait_for_startup(guest)

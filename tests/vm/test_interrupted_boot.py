@@ -8,8 +8,8 @@ import pytest
 
 from benchlab.bundle import build_bundle
 from benchlab.errors import HostUnreachable
+from benchlab.labs.vm.launcher import open_launcher
 from benchlab.labs.vm.readiness import wait_until_ready
-from benchlab.labs.vm.site import open_site
 from tests.vm.guests import (
     BOOT_SECONDS,
     attempt,
@@ -58,7 +58,10 @@ def wait_for_compiler(guest):
 
 
 def test_a_host_that_is_rebooted_during_its_build_still_signals_success_once():
-    with open_site(print) as site, site.launch("server", publish(site, build_bundle())) as server:
+    with (
+        open_launcher(print) as site,
+        site.launch("server", publish(site, build_bundle())) as server,
+    ):
         wait_for_compiler(server)
         server.host.put("/usr/lib/systemd/system/update-motd.service", SLOW_MOTD.encode())
         sh(server, ENABLE_MOTD + INTERRUPT_DPKG + REBOOT)

@@ -16,8 +16,8 @@ from benchlab.labs.vm.addresses import GUEST_ADDRESSES
 from benchlab.labs.vm.cloud import Cloud
 from benchlab.labs.vm.guest import Guest
 from benchlab.labs.vm.lab import lab_of
+from benchlab.labs.vm.launcher import open_launcher
 from benchlab.labs.vm.readiness import wait_until_ready
-from benchlab.labs.vm.site import open_site
 from benchlab.lifecycle.round_trip import round_trip_us
 from benchlab.lifecycle.status import tuning_in_force
 from benchlab.run import make_plan, measure
@@ -62,7 +62,7 @@ class Pair:
 def pair():
     stack = synthesize(os="debian")
     server_data, client_data = (deployed.user_data_of(stack, role) for role in ("server", "client"))
-    with open_site(print) as site:
+    with open_launcher(print) as site:
         site.cloud.objects[deployed.bundle_path(server_data)] = stack.bundle.read_bytes()
         site.cloud.downloads[ssm_package.PATH] = ssm_package.build()
         site.cloud.deadlines = dict.fromkeys(GUEST_ADDRESSES.values(), expiry.tag(DEADLINE))

@@ -12,7 +12,7 @@ from benchlab.bundle import build_bundle
 from benchlab.export.selection import Selection
 from benchlab.export.shell import shell_files
 from benchlab.labs.vm import network, qemu
-from benchlab.labs.vm.site import open_site
+from benchlab.labs.vm.launcher import open_launcher
 from tests.vm.guests import attempt, reboot, sh, wait_for_startup
 
 pytestmark = pytest.mark.full
@@ -49,7 +49,7 @@ for flow in [socket.socket(type=socket.SOCK_DGRAM) for _ in range({FLOWS})]:
 
 @pytest.fixture(scope="module")
 def site():
-    with open_site(print) as opened:
+    with open_launcher(print) as opened:
         yield opened
 
 

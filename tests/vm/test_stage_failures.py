@@ -6,7 +6,7 @@ import pytest
 
 from benchlab.bundle import build_bundle
 from benchlab.labs.vm.addresses import CLOUD_URL
-from benchlab.labs.vm.site import open_site
+from benchlab.labs.vm.launcher import open_launcher
 from tests.vm import deployed, expiry, ssm_package
 from tests.vm.bundles import broken_bundle, bundle_with
 from tests.vm.guests import (
@@ -29,7 +29,7 @@ FAILS = "echo injected fault >&2; exit 1"
 
 @pytest.fixture(scope="module")
 def site():
-    with open_site(print) as site:
+    with open_launcher(print) as site:
         site.cloud.downloads[ssm_package.PATH] = ssm_package.build()
         yield site
 

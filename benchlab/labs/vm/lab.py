@@ -11,9 +11,9 @@ from benchlab.labs.vm import qemu
 from benchlab.labs.vm.addresses import CLOUD_URL, DATA_ADDRESS, GUEST_ADDRESSES
 from benchlab.labs.vm.cloud import BUCKET_PATH, REGION, SIGNAL_PATH
 from benchlab.labs.vm.guest import Guest
+from benchlab.labs.vm.launcher import GuestLauncher, open_launcher
 from benchlab.labs.vm.readiness import READY_SECONDS, wait_until_ready
 from benchlab.labs.vm.recipe import BYPASS, DEFAULT
-from benchlab.labs.vm.site import Site, open_site
 from benchlab.labs.vm.workshop import workshop_for
 from benchlab.seam import DataPath, Lab, Progress
 from benchlab.settings import Settings
@@ -34,14 +34,14 @@ def open_lab(settings: Settings, progress: Progress) -> Iterator[Lab]:
     server_data = user_data.render(boot_variables("server", settings.tuning, bundle))
     client_data = user_data.render(boot_variables("client", "client", bundle))
     bypass = settings.has_data_interface
-    with open_site(progress, BYPASS if bypass else DEFAULT) as site:
-        site.cloud.objects[BUNDLE_PATH] = bundle.content
+    with open_launcher(progress, BYPASS if bypass else DEFAULT) as launcher:
+        launcher.cloud.objects[BUNDLE_PATH] = bundle.content
         with (
-            site.launch("server", server_data, data_nic=bypass) as server,
-            site.launch("client", client_data) as client,
+            launcher.launch("server", server_data, data_nic=bypass) as server,
+            launcher.launch("client", client_data) as client,
         ):
-            wait_until_ready(site.cloud, [server, client], progress)
-            yield bypass_lab_of(site, server, client) if bypass else lab_of(server, client)
+            wait_until_ready(launcher.cloud, [server, client], progress)
+            yield bypass_lab_of(launcher, server, client) if bypass else lab_of(server, client)
 
 
 def boot_variables(role: str, tuning: str, bundle: Bundle) -> user_data.BootVariables:
@@ -74,10 +74,10 @@ def lab_of(server: Guest, client: Guest) -> Lab:
     )
 
 
-def bypass_lab_of(site: Site, server: Guest, client: Guest) -> Lab:
-    """For a site with the image BYPASS, and a server with a data NIC."""
+def bypass_lab_of(launcher: GuestLauncher, server: Guest, client: Guest) -> Lab:
+    """The launcher must have the image BYPASS, and the server a data NIC."""
     return replace(
         lab_of(server, client),
         data_path=DataPath(DATA_ADDRESS),
-        workshop=workshop_for(server.host, site.image.workshop),
+        workshop=workshop_for(server.host, launcher.image.workshop),
     )

@@ -1,4 +1,4 @@
-"""A place to launch guests: a private network, a stand-in cloud on it, and a login key."""
+"""Launches guests on a private network, with a stand-in cloud and a login key."""
 
 import os
 import platform
@@ -35,7 +35,7 @@ TOOLS = {
 
 
 @dataclass(frozen=True)
-class Site:
+class GuestLauncher:
     image: Image
     namespace: Namespace
     cloud: Cloud
@@ -97,16 +97,18 @@ class Site:
 
 
 @contextmanager
-def open_site(progress: Progress, recipe: Recipe = DEFAULT) -> Iterator[Site]:
+def open_launcher(progress: Progress, recipe: Recipe = DEFAULT) -> Iterator[GuestLauncher]:
     _check_machine()
     system_packages.require(TOOLS)
     image = cached_image(recipe, progress)
     with TemporaryDirectory(prefix="benchlab-vm-") as folder, open_namespace() as namespace:
-        site = Site(image, namespace, Cloud(image.repository), Path(folder))
-        run_tool("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "benchlab", "-f", site.key)
+        launcher = GuestLauncher(image, namespace, Cloud(image.repository), Path(folder))
+        run_tool(
+            "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "benchlab", "-f", launcher.key
+        )
         network.make_bridge(namespace)
-        with serving(site.cloud, network.cloud_listener(namespace)):
-            yield site
+        with serving(launcher.cloud, network.cloud_listener(namespace)):
+            yield launcher
 
 
 def _check_machine() -> None:

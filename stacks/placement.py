@@ -11,11 +11,12 @@ from stacks.provider import Provider
 from stacks.public_network import EVERYWHERE, PublicNetwork
 
 
-class Site(Construct):
+class HostPlacement(Construct):
     def __init__(self, scope: Construct, settings: Settings, provider: Provider) -> None:
         # A move makes everything anew: a placement group cannot span zones, and a new subnet in
         # the old VPC would clash with the addresses of the one that it replaces.
         place = fingerprint(settings.zone, settings.subnet_id, settings.security_group_id)
+        # The id is a part of the logical ids, so another would replace every deployed network.
         super().__init__(scope, f"Site{place}")
         zone = provider.resource(
             self,
