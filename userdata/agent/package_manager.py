@@ -55,12 +55,13 @@ class PackageManager:
 
     def finish_interrupted(self) -> None:
         """After a reboot in mid-install, apt refuses all work. dnf carries on by itself."""
-        if self.name != "apt-get":
-            return
+        if self.name == "apt-get":
+            self._persist(self._repair_once, self._unfinished(), PAUSES)
+
+    def _unfinished(self) -> list[str]:
         listing = "--showformat=${db:Status-Status} ${binary:Package}\n"
         rows = map(str.split, self.machine.run("dpkg-query", "--show", listing).splitlines())
-        unfinished = [name for state, name in rows if state not in SETTLED_STATES]
-        self._persist(self._repair_once, unfinished, PAUSES)
+        return [name for state, name in rows if state not in SETTLED_STATES]
 
     def _persist(
         self,
@@ -95,7 +96,8 @@ class PackageManager:
         with self._audit_kept_off(packages):
             # It fails on what is half unpacked or lacks a dependency, which apt then fetches.
             self.machine.attempt("dpkg", "--configure", "--pending", timeout=INSTALL_SECONDS)
-            self._run(*APT_INSTALL, "--fix-broken")
+            # apt takes a half-unpacked package for installed, though it may have no files.
+            self._run(*APT_INSTALL, "--fix-broken", "--reinstall", *self._unfinished())
 
     def _refresh(self) -> None:
         # One broken source fails the update, though the others may have all that is needed.
