@@ -29,7 +29,7 @@ DPDK_PACKAGES: list[Package] = [
 
 class BypassServer(Server):
     is_privileged = True
-    has_public_output = True
+    built_in_name = "nginx-bypass"
     # It may hold the card, so nothing must depend on a later call to end it.
     lasts_one_trial = True
 

@@ -18,7 +18,7 @@ _KTLS_FAULTS: dict[Path, str | None] = {}
 
 
 class FileServer(Server):
-    has_public_output = True
+    built_in_name = "nginx-files"
 
     def __init__(self, machine: Machine, recipe: Recipe) -> None:
         super().__init__(machine, recipe)

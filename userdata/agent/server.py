@@ -56,8 +56,8 @@ def stop_server(machine: Machine) -> None:
 class Server:
     is_privileged = False
     lasts_one_trial = False
-    has_public_output = False
-    """Whether a run may store what the recipe's probe command prints."""
+    built_in_name = ""
+    """The lab's own server of this kind. A run may store what its probe command prints."""
 
     def __init__(self, machine: Machine, recipe: Recipe) -> None:
         self.machine = machine
@@ -244,7 +244,7 @@ class Server:
         if done.returncode == 0:
             return None
         # The reason is stored in the run, and what the user's server prints may hold secrets.
-        is_public = self.has_public_output or not self.is_supervised
+        is_public = self.recipe["name"] == self.built_in_name or not self.is_supervised
         return complaint(done) if is_public else "the server's probe refused it"
 
     def _steering_would_starve(self) -> str | None:

@@ -1,5 +1,7 @@
 """A file server's start and refusals. Its process and its content are stand-ins."""
 
+import subprocess
+
 import pytest
 
 from agent.files import ktls
@@ -42,3 +44,13 @@ def test_ktls_is_tried_once_and_refused_unless_the_kernel_encrypts(
         assert server.refusals({"transport": "ktls"}) == refused
 
     assert steps == ["provide", "launch"]
+
+
+@pytest.mark.parametrize(("name", "is_stored"), [("nginx-files", True), ("mine", False)])
+def test_what_a_users_own_probe_prints_is_not_stored(server, monkeypatch, name, is_stored):
+    server.recipe = {**server.recipe, "name": name, "probe": "--check"}
+    failed = subprocess.CompletedProcess([], 1, "", "bad token hush")
+    monkeypatch.setattr(server, "command", lambda options, probing: [])
+    monkeypatch.setattr(server.machine, "attempt", lambda: failed)
+
+    assert ("hush" in server._run_probe_command({})) == is_stored
