@@ -9,36 +9,92 @@ from concurrent.futures import Future, as_completed
 from contextlib import suppress
 from dataclasses import dataclass
 from threading import Thread
-from typing import Any
+from typing import Any, ClassVar, Generic, TypeVar, cast
+
+from pydantic import ValidationError
 
 from benchlab.errors import BenchlabError
 from benchlab.paths import USERDATA
+from benchlab.record import Record
 from benchlab.redaction import without_secrets
+from benchlab.roles import role_of
 from benchlab.seam import Completed, Host
 
 Json = dict[str, Any]
+Reply = TypeVar("Reply", bound=Record)
+Result = TypeVar("Result")
 CALL_SECONDS = 600
 # Bare metal can take twenty minutes.
 REBOOT_SECONDS = 1500
+
+
+class Request(Record, Generic[Reply]):
+    """A subclass names its call and its reply: `class Stage(Request[Staged], call="stage")`."""
+
+    call: ClassVar[str]
+    reply: ClassVar[type[Record]]
+
+    def __init_subclass__(cls, call: str = "", **others: Any) -> None:
+        super().__init_subclass__(**others)
+        if call:
+            cls.call, (cls.reply,) = call, cls.__pydantic_generic_metadata__["args"]
+
+
+class LeaseHolder(Record):
+    """The run that has a host. An older agent may answer with fewer of these fields."""
+
+    run: str
+    token: str
+    operator: str
+    locks: str = ""
+    """The folder on the operator's machine that has the locks of its runs."""
+    seconds: float = 0
+    """How long a host waits for the run's next call before it counts the run as dead."""
+    silence_seconds: float | None = None
+    """The same for a borrowed host, which gets a heartbeat between the calls."""
+    seconds_left: float = 0
+
+
+class Booted(Record):
+    boot_id: str
+    settled: bool
+    kernel: str
+
+
+class HasBooted(Request[Booted], call="booted"):
+    pass
 
 
 @dataclass(frozen=True)
 class Agent:
     host: Host
     home: str
+    name: str = "server"
     code: str | None = None
     """The folder that holds the agent, if it is not in its home."""
 
-    def call(self, name: str, request: Mapping[str, Any], timeout: float = CALL_SECONDS) -> Json:
-        code = self.code or f"{self.home}/src"
+    def call(
+        self,
+        request: Request[Reply],
+        holder: LeaseHolder | None = None,
+        timeout: float = CALL_SECONDS,
+    ) -> Reply:
+        sent = request.model_dump() | {"host": self.name, "role": role_of(self.name)}
+        sent["holder"] = holder and holder.model_dump(exclude={"seconds_left"})
+        code, where = self.code or f"{self.home}/src", f"On {self.host.name}: "
         agent = ["env", "-C", code, "python3", "-m", "agent", "--home", self.home]
         done = self.host.run(
-            [*agent, "call", name],
-            stdin=json.dumps(request),
+            [*agent, "call", request.call],
+            stdin=json.dumps(sent),
             timeout=timeout,
-            private=without_secrets(request) != request,
+            private=without_secrets(sent) != sent,
         )
-        return _answer(done, f"On {self.host.name}: ")
+        try:
+            return cast(Reply, request.reply.model_validate(_answer(done, where)))
+        except ValidationError as error:
+            first = error.errors()[0]
+            fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+            raise BenchlabError(f"{where}the agent's answer is not as expected ({fault})") from None
 
     def await_boot(self, old_boot: str) -> str:
         """Returns the kernel's release, when another boot has finished starting up."""
@@ -47,9 +103,9 @@ class Agent:
         while time.monotonic() < deadline:
             # A host that is going down or coming up fails in many ways.
             with suppress(BenchlabError):
-                now = self.call("booted", {}, timeout=30)
-                if now["boot_id"] != old_boot and now["settled"]:
-                    return str(now["kernel"])
+                now = self.call(HasBooted(), timeout=30)
+                if now.boot_id != old_boot and now.settled:
+                    return now.kernel
             time.sleep(2)
         raise BenchlabError(
             f"{self.host.name} was not back {REBOOT_SECONDS // 60} minutes after its reboot. "
@@ -69,16 +125,16 @@ def ask_local_agent(name: str, request: Mapping[str, Any]) -> Json:
     return _answer(Completed(done.returncode, done.stdout, done.stderr), "")
 
 
-def together(calls: Mapping[str, Callable[[], Json]]) -> dict[str, Json]:
+def together(calls: Mapping[str, Callable[[], Result]]) -> dict[str, Result]:
     """Runs the calls at once. The first failure, or Ctrl-C, does not wait for the others."""
 
-    def settle(call: Callable[[], Json], future: Future[Json]) -> None:
+    def settle(call: Callable[[], Result], future: Future[Result]) -> None:
         try:
             future.set_result(call())
         except Exception as error:
             future.set_exception(error)
 
-    futures: dict[str, Future[Json]] = {name: Future() for name in calls}
+    futures: dict[str, Future[Result]] = {name: Future() for name in calls}
     for name, call in calls.items():
         Thread(target=settle, args=(call, futures[name]), daemon=True).start()
     for future in as_completed(futures.values()):

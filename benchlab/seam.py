@@ -39,7 +39,7 @@ class Host(Protocol):
 
 
 @dataclass(frozen=True)
-class Rental:
+class CloudDetails:
     """What a rented lab is, what it costs and when it ends."""
 
     region: str
@@ -57,7 +57,7 @@ class Rental:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class BuildHost:
     """Builds servers for a host that cannot. Their homes share the folder `servers`."""
 
     host: Host
@@ -97,8 +97,8 @@ class Lab:
     cool_down_seconds: float = 30
     caveat: str = ""
     """One line on what this lab's rates are worth."""
-    rental: Rental | None = None
-    workshop: Workshop | None = None
+    cloud: CloudDetails | None = None
+    build_host: BuildHost | None = None
     data_path: DataPath | None = None
     more_clients: Sequence[Host] = ()
     """Those after the first."""

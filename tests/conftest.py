@@ -1,5 +1,6 @@
 import fcntl
 import gc
+import json
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 
 from benchlab.paths import USERDATA
 
+ANY_DISTURBANCE = {"most_steal": 1e9, "least_metered": 0, "most_for_others": 1e9}
 SLOW = ("tests/emulator/", "tests/benchlab/cli/", "tests/benchlab/labs/")
 
 
@@ -63,11 +65,7 @@ def native_build(build_natively):
 def steady_machine():
     """For real trials: whether a hypervisor stalls this machine is not up to the test."""
     with pytest.MonkeyPatch.context() as patch:
-        # By name, since the agent's tests load this file under Python 3.9.
-        patch.setattr("benchlab.run.record.MOST_STEAL", float("inf"))
-        patch.setattr("benchlab.run.record.LEAST_METERED", 0)
         # Nor is what the other tests do meanwhile, and they must not wait for each other.
-        patch.setattr("benchlab.run.record.MOST_FOR_OTHERS", float("inf"))
-        patch.setattr("benchlab.labs.turns.NAME", f"\0benchlab-test-{os.getpid()}")
-        patch.setenv("PYTHONPATH", str(Path(__file__).with_name("steady")), prepend=os.pathsep)
+        patch.setenv("BENCHLAB_TOLERANCES", json.dumps(ANY_DISTURBANCE))
+        patch.setenv("BENCHLAB_QUEUE", f"test-{os.getpid()}")
         yield

@@ -11,9 +11,9 @@ from benchlab.paths import PROJECT, USERDATA
 
 # Each may import only those before it.
 LAYERS = """
-errors paths durations roles settings strict redaction seam agents system_packages user_data aws
-protocols servers experiments catalog bundle run labs lifecycle capacity analysis report
-comparison export cli __main__
+errors paths durations roles settings strict record redaction seam agents system_packages user_data
+aws servers experiments catalog bundle model calls findings store designs analysis report runner
+labs lifecycle export cli __main__
 """.split()  # noqa: SIM905
 FOLDERS = {name: PROJECT / name for name in ("benchlab", "stacks", "smoke", "bench")}
 FOLDERS["agent"] = USERDATA / "agent"

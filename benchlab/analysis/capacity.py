@@ -1,106 +1,78 @@
-"""A search's answers, as a pure function of its description and its trials."""
+"""What a search for one variant's capacity found."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 from statistics import median
 
-from benchlab.agents import Json
-from benchlab.analysis.tally import tally
-from benchlab.capacity.search import Phase
+from benchlab.analysis.samples import Sample
+from benchlab.findings import sentences
+from benchlab.model.plan import LatencyLimit
+from benchlab.model.trial import Effect, Trial
 
 
-def summarize_capacity(about: Json, trials: Sequence[Json]) -> Json:
-    rules, found = about["capacity"], []
-    for each in about["configurations"]:
-        own = [trial for trial in trials if trial["configuration"] == each["name"]]
-        found.append({key: each[key] for key in ("name", "description")} | _finding(own, rules))
-    return {
-        "capacity": rules,
-        "complete": all(each["complete"] for each in found),
-        "configurations": found,
-        "rejected": tally(reason for trial in trials for reason in trial["reasons"]),
-        "warnings": tally(each for trial in trials for each in trial["warnings"]),
-    }
+class Capacity:
+    def __init__(self, trials: Sequence[Trial], limit: LatencyLimit) -> None:
+        self.trials, self.limit = trials, limit
+        self.is_complete = any(each.ends_search and not each.retried for each in trials)
+        self.faults = Sample(trials).faults
+        valid = [each for each in trials if each.valid]
+        self.ceiling = next((each.requests_per_second for each in valid if not each.rate), None)
+        self.highest_kept = max((each.rate or 0 for each in valid if each.kept), default=None)
+        # A trial that the lab disturbed says nothing, but one that failed counts against its rate.
+        self._by_rate: dict[int, list[Trial]] = {}
+        for each in trials:
+            if each.rate and not each.transient:
+                self._by_rate.setdefault(each.rate, []).append(each)
+        self.rate = max(filter(self._is_confirmed, self._by_rate), default=None)
+        self.proof = self._confirming(self.rate) if self.rate else []
+        misses = (rate for rate, made in self._by_rate.items() if not all(t.kept for t in made))
+        self.missed_at = min((r for r in misses if self.rate and r > self.rate), default=None)
+        self.up_to_rate = [each for each in valid if each.rate and each.rate <= (self.rate or 0)]
 
+    def _confirming(self, rate: int) -> list[Trial]:
+        """Only trials made after their rate was chosen: those that led to it are partly luck."""
+        return [each for each in self._by_rate[rate] if each.phase == "confirm"]
 
-def _finding(trials: Sequence[Json], rules: Json) -> Json:
-    valid = [trial for trial in trials if trial["valid"]]
-    ceiling = next((t["requests_per_second"] for t in valid if t["rate"] is None), None)
-    # A trial that the lab disturbed says nothing, but one that failed counts against its rate.
-    telling = [trial for trial in trials if trial["rate"] and not trial["transient"]]
-    proof = _highest_confirmed(telling, rules["confirmations"])
-    finding: Json = {
-        "complete": any(trial["ends_search"] and not trial["retried"] for trial in trials),
-        "trials": len(valid),
-        "ceiling": ceiling,
-        "highest_kept": max((trial["rate"] for trial in valid if trial["kept"]), default=None),
-        "lowest_p99": _lowest_p99(valid, rules["least_samples"]),
-        "faults": sum(not trial["valid"] and not trial["transient"] for trial in trials),
-    }
-    finding |= _answer(proof, telling) if proof else _no_answer(valid)
-    return {"verdict": _verdict(finding, rules), **finding}
+    def _is_confirmed(self, rate: int) -> bool:
+        fresh = self._confirming(rate)
+        return len(fresh) >= self.limit.confirmations and all(each.kept for each in fresh)
 
+    @cached_property
+    def limits(self) -> list[str]:
+        """Why the server may be able to do more."""
+        if not self.rate:
+            lightest = min((t.rate for t in self.trials if t.valid and t.rate), default=0)
+            valid = (each for each in self._by_rate.get(lightest, []) if each.valid)
+            return sorted(sentences(valid, Effect.limit))
+        next_up = [each for each in self._by_rate.get(self.missed_at or 0, []) if not each.kept]
+        caps = sorted(sentences([*self.proof, *next_up], Effect.limit))
+        return caps if self.missed_at else [*caps, "no higher rate missed"]
 
-def _highest_confirmed(trials: Sequence[Json], needed: int) -> list[Json]:
-    """Only trials made after their rate was chosen: those that led to it are partly luck."""
-    by_rate = defaultdict(list)
-    for trial in trials:
-        if trial["phase"] == Phase.confirm:
-            by_rate[trial["rate"]].append(trial)
-    held = [
-        rate
-        for rate, fresh in by_rate.items()
-        if len(fresh) >= needed and all(trial["kept"] for trial in fresh)
-    ]
-    return by_rate[max(held)] if held else []
+    @cached_property
+    def lowest_p99(self) -> Trial | None:
+        least = self.limit.least_samples
+        enough = (
+            t for t in self.trials if t.p99_us and (t.samples or 0) + t.errors["timeout"] >= least
+        )
+        return min((t for t in enough if t.valid), key=lambda t: t.p99_us or 0, default=None)
 
+    @property
+    def percentiles(self) -> tuple[float | None, float | None, float | None]:
+        """The median p50, the median p99 and the worst p99 of the trials that confirm the rate."""
+        if not self.proof:
+            return None, None, None
+        p99 = [each.p99_us or 0 for each in self.proof]
+        return median(each.p50_us or 0 for each in self.proof), median(p99), max(p99)
 
-def _answer(proof: Sequence[Json], trials: Sequence[Json]) -> Json:
-    rate = proof[0]["rate"]
-    failed_above = [trial for trial in trials if trial["rate"] > rate and not trial["kept"]]
-    missed_at = min((trial["rate"] for trial in failed_above), default=None)
-    next_up = [trial for trial in failed_above if trial["rate"] == missed_at]
-    up_to = [trial for trial in trials if trial["rate"] <= rate and trial["valid"]]
-    return {
-        "rate": rate,
-        "missed_at": missed_at,
-        "p50_us": median(trial["p50_us"] for trial in proof),
-        "p99_us": median(trial["p99_us"] for trial in proof),
-        "worst_p99_us": max(trial["p99_us"] for trial in proof),
-        "lower_bound": _caps([*proof, *next_up]) + ["no higher rate missed"] * (not missed_at),
-        "up_to_rate": {"trials": len(up_to), "missed": sum(not each["kept"] for each in up_to)},
-    }
-
-
-def _no_answer(valid: Sequence[Json]) -> Json:
-    figures = ("rate", "missed_at", "p50_us", "p99_us", "worst_p99_us", "up_to_rate")
-    lightest = min((trial["rate"] for trial in valid if trial["rate"]), default=0)
-    caps = _caps([trial for trial in valid if trial["rate"] == lightest])
-    return {**dict.fromkeys(figures), "lower_bound": caps}
-
-
-def _caps(trials: Sequence[Json]) -> list[str]:
-    return sorted({cap for trial in trials for cap in trial["lower_bound"]})
-
-
-def _lowest_p99(valid: Sequence[Json], least_samples: int) -> Json | None:
-    enough = [
-        trial
-        for trial in valid
-        if trial["rate"] and trial["samples"] + trial["errors"]["timeout"] >= least_samples
-    ]
-    best = min(enough, key=lambda trial: trial["p99_us"], default=None)
-    return best and {key: best[key] for key in ("rate", "p99_us", "missed")}
-
-
-def _verdict(finding: Json, rules: Json) -> str:
-    if finding["rate"]:
-        return "lower-bound" if finding["lower_bound"] else "found"
-    if not finding["complete"]:
-        return "unfinished"
-    if finding["highest_kept"]:
-        return "unconfirmed"
-    if finding["lowest_p99"]:
-        return "none"
-    is_slow = finding["ceiling"] and finding["ceiling"] < rules["lowest_rate"]
-    return "too-few-samples" if is_slow else "invalid"
+    @property
+    def verdict(self) -> str:
+        if self.rate:
+            return "lower-bound" if self.limits else "found"
+        if not self.is_complete:
+            return "unfinished"
+        if self.highest_kept:
+            return "unconfirmed"
+        if self.lowest_p99:
+            return "none"
+        is_slow = self.ceiling and self.ceiling < self.limit.lowest_rate
+        return "too-few-samples" if is_slow else "invalid"

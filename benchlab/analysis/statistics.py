@@ -1,8 +1,8 @@
 """Gains from paired rounds, and how sure they are."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from statistics import fmean, variance
 from typing import TypeVar
@@ -33,6 +33,12 @@ class Gain:
         return self.interval is not None and max(map(abs, self.interval)) <= NEGLIGIBLE
 
     @property
+    def inverse(self) -> "Gain":
+        """The same change in the reciprocal, such as in CPU per request."""
+        ends = self.interval and (1 / (1 + self.interval[1]) - 1, 1 / (1 + self.interval[0]) - 1)
+        return replace(self, estimate=1 / (1 + self.estimate) - 1, interval=ends)
+
+    @property
     def direction(self) -> int:
         """1 or -1 if the interval leaves out zero and the estimate is not negligible, or else 0."""
         if self.p_value > ALPHA or abs(self.estimate) <= NEGLIGIBLE:
@@ -51,10 +57,10 @@ def paired_gain(pairs: Sequence[tuple[float, float]]) -> Gain:
     return _t_interval(mean, spread / math.sqrt(len(logs)), freedom, len(logs), spread)
 
 
-def level(values: Sequence[float]) -> tuple[float, tuple[float, float] | None]:
-    """The geometric mean, with its t interval."""
-    found = paired_gain([(1, value) for value in values])
-    return 1 + found.estimate, found.interval and (1 + found.interval[0], 1 + found.interval[1])
+def mean_interval(values: Iterable[float]) -> tuple[float, float] | None:
+    """Return the t interval of the geometric mean."""
+    interval = paired_gain([(1, value) for value in values]).interval
+    return interval and (1 + interval[0], 1 + interval[1])
 
 
 def unpaired_gain(before: Sequence[float], after: Sequence[float]) -> Gain:
@@ -96,8 +102,8 @@ def _margins(alpha: float) -> NDArray[numpy.float64]:
     return numpy.asarray(stdtrit(ROUNDS - 1, 1 - alpha / 2) / numpy.sqrt(ROUNDS))
 
 
-def verdicts(gains: Mapping[Name, Gain], alpha: float = ALPHA) -> dict[Name, str]:
-    """With Holm's correction, so that more steps do not mean more false verdicts."""
+def corrected(gains: Mapping[Name, Gain], alpha: float = ALPHA) -> dict[Name, str]:
+    """Return a word for each gain, with Holm's correction, so that more gains err no more."""
     found, still_significant = {}, True
     for rank, (name, gain) in enumerate(sorted(gains.items(), key=lambda item: item[1].p_value)):
         still_significant &= gain.p_value <= alpha / (len(gains) - rank)

@@ -1,30 +1,32 @@
 """benchlab capacity"""
 
-from contextlib import nullcontext, suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from benchlab.cli import labs, measuring
-from benchlab.cli.ending import Down, destroying_lab
+from benchlab.cli.ending import Down
 from benchlab.cli.options import AsJson, Overrides, Profile, Region, Yes
-from benchlab.cli.output import say
-from benchlab.cli.results import publish
-from benchlab.errors import BadInput, BenchlabError
+from benchlab.errors import BadInput
+
+if TYPE_CHECKING:
+    from benchlab.model.plan import Plan
 
 
 def capacity_command(
     context: typer.Context,
-    p99: Annotated[
-        str, typer.Option("--p99", metavar="TIME", help="The latency limit, such as 1ms or 500us.")
-    ],
     experiment: measuring.Experiment = "http",
+    p99: Annotated[
+        str | None,
+        typer.Option("--p99", metavar="TIME", help="The latency limit, such as 1ms or 500us."),
+    ] = None,
     on: labs.On = labs.LabKind.local,
     steps: measuring.Steps = None,
-    server: measuring.Server = None,
+    server: measuring.Servers = None,
     baseline: measuring.BaselineOption = None,
     duration: measuring.Duration = None,
     out: labs.Out = None,
+    resume: labs.Resume = None,
     take_over: labs.TakeOver = False,
     down: Down = False,
     overrides: Overrides = None,
@@ -34,44 +36,15 @@ def capacity_command(
     as_json: AsJson = False,
 ) -> None:
     """Find the highest fixed rate that keeps a latency limit."""
-    from benchlab.capacity.limit import parse_limit
-    from benchlab.capacity.runner import ends_of_ladder, find_capacity
-    from benchlab.run import Lineup, Sweep
-    from benchlab.run.claim import new_folder
-    from benchlab.run.request import Request
-    from benchlab.settings import load_settings, parse_overrides
+    from benchlab.cli.running import Options, carry_out
+    from benchlab.designs.capacity import Capacity, parse_limit
 
-    with destroying_lab(on, overrides or [], region, profile) if down else nullcontext():
-        limit = parse_limit(p99, labs.reply_timeout_seconds(on))
-        plan = measuring.plan_of(experiment, server, baseline, 1, duration, steps, ablate=False)
-        if isinstance(plan, Sweep):
-            raise BadInput(
-                f"{experiment} is a sweep, with no two ends to search. Use benchlab run."
-            )
-        if isinstance(plan, Lineup):
-            raise BadInput(
-                "A capacity search takes one server.\n"
-                f"Name it, as in --server {plan.server_names[0]}, and search again for each other."
-            )
-        plan = ends_of_ladder(plan)
-        settings = load_settings(parse_overrides(overrides or []))
-        request = Request(experiment, on, settings, plan, p99=f"{limit.p99_us}us")
-        words = plan.experiment.name, on, "capacity"
-        folder = context.with_resource(new_folder(out, *words, can_resume=False))
+    def plan_of(source: str) -> "Plan":
+        if p99 is None and not resume:
+            raise BadInput("--p99 is missing. Give the latency limit, as in --p99 1ms.")
+        limit = None if p99 is None else parse_limit(p99, labs.reply_timeout_seconds(on))
+        plan = measuring.plan_of(source, server, baseline, None, duration, steps, design=Capacity)
+        return plan.having(capacity=limit, metric_asked="rate")
 
-        labs.announce_lab(on, region, profile)
-        try:
-            with labs.agreed_lab(request, region, profile, yes=yes) as lab:
-                find_capacity(
-                    lab, plan, limit, folder, request.record(lab), say, take_over=take_over
-                )
-        except BaseException:
-            # What was measured before a failure or Ctrl-C is still worth showing.
-            if folder.has_begun():
-                with suppress(BenchlabError):
-                    publish(folder, as_json=as_json)
-            raise
-        if not any(
-            each["lowest_p99"] for each in publish(folder, as_json=as_json)["configurations"]
-        ):
-            raise BenchlabError("No fixed rate could be measured. The reasons are given above.")
+    options = Options(on, out, resume, take_over, down, overrides, region, profile, yes, as_json)
+    carry_out(context, experiment, plan_of, options)

@@ -9,7 +9,7 @@ import typer
 from benchlab.cli.measuring import comma_separated
 from benchlab.cli.options import AsJson
 from benchlab.cli.output import print_json, say, show
-from benchlab.cli.results import Folder, read_steps
+from benchlab.cli.results import Folder, read_summary
 from benchlab.errors import BadInput, BenchlabError
 
 
@@ -49,12 +49,15 @@ def export_command(
         Format.cloud_init: cloud_init_files,
     }
     kept = comma_separated("--include", include) if include else []
-    if (run := read_steps(folder, "export")).is_sweep:
+    summary = read_summary(folder)
+    if summary.capacities:
+        raise BadInput(f"{folder} is a capacity search. Give export a folder from benchlab run.")
+    if summary.manifest.data_address:
         raise BadInput(
             f"{folder} is a bypass run, whose library and second interface are for the lab alone.\n"
             "For the kernel's tunings, export a run of http with --server nginx."
         )
-    selection = select(run, configuration, kept, server)
+    selection = select(summary, configuration, kept, server)
     files = writers[form](selection) if selection.tunings else {}
     if out and files:
         _write(out, files)

@@ -13,7 +13,8 @@ from benchlab.errors import BadInput
 from benchlab.seam import Lab
 
 if TYPE_CHECKING:
-    from benchlab.run.request import Request
+    from benchlab.model.plan import Plan
+    from benchlab.settings import Settings
 
 
 class LabKind(StrEnum):
@@ -27,6 +28,7 @@ On = Annotated[LabKind, typer.Option(case_sensitive=False, help="The lab.")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run's folder. [default: in runs/]")
 ]
+Resume = Annotated[Path | None, typer.Option(metavar="DIR", help="Go on with this unfinished run.")]
 TakeOver = Annotated[bool, typer.Option("--take-over", help="End another run that has the lab.")]
 
 
@@ -47,14 +49,21 @@ def reply_timeout_seconds(kind: str) -> float:
 
 @contextmanager
 def agreed_lab(
-    request: "Request", region: str | None, profile: str | None, *, yes: bool
+    kind: str,
+    settings: "Settings",
+    plan: "Plan",
+    region: str | None,
+    profile: str | None,
+    *,
+    yes: bool,
 ) -> Iterator[Lab]:
     """Open, and with the user's consent if the machines are their own."""
-    from benchlab.run.consent import describe_changes
+    from benchlab.designs import design_of
+    from benchlab.runner.consent import describe_changes
 
-    with _open_lab(request, region, profile) as lab:
+    with _open_lab(kind, settings, region, profile) as lab:
         say(f"Hosts: {lab.description}")
-        plan = request.plan.in_lab(lab)
+        plan = design_of(plan).in_lab(lab)
         if lab.borrowed:
             say(describe_changes(plan, lab))
             confirm("Go ahead?", yes=yes)
@@ -62,18 +71,18 @@ def agreed_lab(
 
 
 def _open_lab(
-    request: "Request", region: str | None, profile: str | None
+    kind: str, settings: "Settings", region: str | None, profile: str | None
 ) -> AbstractContextManager[Lab]:
-    if request.lab == LabKind.aws:
+    if kind == LabKind.aws:
         from benchlab.labs import aws
 
-        return aws.open_lab(request.settings, say, region=region, profile=profile)
-    if request.lab == LabKind.vm:
+        return aws.open_lab(settings, say, region=region, profile=profile)
+    if kind == LabKind.vm:
         from benchlab.labs import vm
 
-        return vm.open_lab(request.settings, say)
+        return vm.open_lab(settings, say)
     from benchlab.labs import local, ssh
 
-    if request.lab == LabKind.ssh:
-        return ssh.open_lab(request.settings, say)
-    return local.open_lab(say, request.settings.clients, alone=True)
+    if kind == LabKind.ssh:
+        return ssh.open_lab(settings, say)
+    return local.open_lab(say, settings.clients, alone=True)

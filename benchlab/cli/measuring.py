@@ -9,7 +9,8 @@ from benchlab.durations import parse_seconds
 from benchlab.errors import BadInput
 
 if TYPE_CHECKING:
-    from benchlab.run import Plan
+    from benchlab.designs import Design
+    from benchlab.model.plan import Plan
 
 SHORTEST_TRIAL, LONGEST_TRIAL = 0.2, 3600
 
@@ -49,10 +50,6 @@ MetricOption = Annotated[
         "judged. [default: rate; cpu for tls, and for built-in servers in the local lab]",
     ),
 ]
-Server = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME", help="A built-in server, or one in lab.toml. [default: tserve]"),
-]
 Servers = Annotated[
     list[str] | None,
     typer.Option(
@@ -65,8 +62,7 @@ Rounds = Annotated[
     typer.Option(
         min=1,
         max=1000,
-        help="Trials of each configuration. "
-        "[default: 8; bypass 5; with several servers, 3 to 8 as fit]",
+        help="Trials of each configuration. [default: 8; bypass 5; fewer if the lab has no time]",
     ),
 ]
 Duration = Annotated[
@@ -85,33 +81,31 @@ def plan_of(
     rounds: int | None,
     duration: str | None,
     steps: list[str] | None,
-    ablate: bool,
+    ablate: bool = False,
+    design: "type[Design] | None" = None,
 ) -> "Plan":
+    """With no design, the experiment and the flags choose the one that `run` has."""
+    from benchlab.designs.bypass import Bypass
+    from benchlab.designs.ladder import Ablation, Ends, Ladder
     from benchlab.experiments import load_experiment
     from benchlab.experiments.model import EVERY_SERVER
-    from benchlab.run import make_lineup, make_plan, make_sweep
-    from benchlab.run.plan import DEFAULT_ROUNDS
 
     names = None if steps is None else comma_separated("--steps", steps)
     chosen = server_names(servers) if servers else []
     loaded = load_experiment(experiment, chosen)
     names = [] if names and [name.lower() for name in names] == ["none"] else names
     start: Literal["2021", "stock"] | None = baseline.value if baseline else None
+    if loaded.sweep and (ablate or chosen not in ([], [loaded.server])):
+        raise BadInput(
+            f"{'--ablate' if ablate else '--server'}: {loaded.name} sets whole arms of "
+            f"{loaded.server} side by side.\nLeave it out. --steps chooses the arms."
+        )
+    usual = Ends if not chosen and loaded.server == EVERY_SERVER else Ladder
+    design = design or (Bypass if loaded.sweep else Ablation if ablate else usual)
     seconds = _trial_seconds(duration)
-    if loaded.sweep:
-        if ablate or chosen not in ([], [loaded.server]):
-            flag = "--ablate" if ablate else "--server"
-            raise BadInput(
-                f"{flag}: {loaded.name} sets whole arms of {loaded.server} side by side.\n"
-                "Leave it out. --steps chooses the arms."
-            )
-        sweep = make_sweep(loaded, start, rounds, seconds, names)
-        return sweep.having(rounds_may_shrink=rounds is None)
-    if len(chosen) > 1 or (not chosen and loaded.server == EVERY_SERVER):
-        return make_lineup(loaded, chosen, start, rounds, seconds, names, ablate)
-    loaded = loaded.for_server(chosen[0]) if chosen else loaded
-    plan = make_plan(loaded, start, rounds or DEFAULT_ROUNDS, seconds, names, ablate)
-    return plan.having(rounds_may_shrink=rounds is None)
+    return design.plan_for(
+        loaded, chosen, baseline=start, steps=names, rounds=rounds, duration=seconds
+    )
 
 
 def server_names(values: list[str]) -> list[str]:

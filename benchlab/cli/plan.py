@@ -29,11 +29,13 @@ def plan_command(
     as_json: AsJson = False,
 ) -> None:
     """Check the AWS account and price the lab. Nothing is started."""
-    from benchlab.lifecycle.preflight import survey
+    from benchlab.lifecycle.preflight import check_everything
     from benchlab.settings import parse_overrides
 
     plan = measuring.plan_of(experiment, server, baseline, rounds, duration, steps, ablate)
-    preflight = survey(parse_overrides(overrides or []), plan, region=region, profile=profile)
+    preflight = check_everything(
+        parse_overrides(overrides or []), plan, region=region, profile=profile
+    )
     if as_json:
         print_json(_as_data(preflight))
     else:
@@ -97,19 +99,14 @@ def _cost(preflight: "Preflight") -> Iterator[str]:
 
 def _time(preflight: "Preflight") -> Iterator[str]:
     from benchlab.lifecycle.preflight.hardware import burst_note
-    from benchlab.run import Lineup
-    from benchlab.run.plan import DEFAULT_ROUNDS
-    from benchlab.run.rounds import LEAST_ROUNDS
 
     yield f"Time: {format_seconds(preflight.run_seconds + 59)} for the run, by these allowances:"
     for term in preflight.run_terms:
         seconds = term.count * term.seconds_each
         sum_ = f"{term.count:4} {term.what:12} x {term.seconds_each:4g} s = {seconds:6,.0f} s"
         yield f"{sum_}  ({term.made_of})"
-    if isinstance(plan := preflight.plan, Lineup):
-        yield f"That is {plan.rounds} rounds of {len(plan.parts)} servers."
-        if plan.rounds_may_shrink:
-            yield f"The run takes {LEAST_ROUNDS} to {DEFAULT_ROUNDS}: what fits after its builds."
+    plan = preflight.plan
+    yield f"That is {plan.rounds} rounds of {len(plan.variants)} configurations."
     if note := burst_note(plan.experiment, preflight.settings):
         yield note
 

@@ -84,4 +84,6 @@ def describe_lab(lab: "LabStatus") -> str:
 def _tuning(host: "HostStatus") -> str:
     if not host.tuning_verified:
         return f"tuning at first boot: {host.tuning}"
-    return f"tuning: {host.tuning}" + (f", except {', '.join(host.differs)}" * bool(host.differs))
+    return f"tuning: {host.tuning}" + (
+        f", except {', '.join(host.differs)}" if host.differs else ""
+    )

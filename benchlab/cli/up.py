@@ -34,14 +34,16 @@ def up_command(
     from benchlab.aws.prices import dollars
     from benchlab.aws.stack import lab_stack
     from benchlab.lifecycle import cdk
-    from benchlab.lifecycle.preflight import survey
+    from benchlab.lifecycle.preflight import check_everything
     from benchlab.lifecycle.status import status_of
     from benchlab.lifecycle.up import Launch
-    from benchlab.run.request import server_flag
+    from benchlab.runner.invocation import server_flag
     from benchlab.settings import parse_overrides
 
     plan = measuring.plan_of(experiment, server, baseline, rounds, duration, steps, ablate)
-    preflight = survey(parse_overrides(overrides or []), plan, region=region, profile=profile)
+    preflight = check_everything(
+        parse_overrides(overrides or []), plan, region=region, profile=profile
+    )
     say(describe(preflight))
     refuse(preflight.obstacles)
     settings, session, account = preflight.settings, preflight.session, preflight.account

@@ -90,7 +90,7 @@ def _check_settings(path: Path, experiment: Experiment, servers: Sequence[str]) 
     try:
         is_every = experiment.server == model.EVERY_SERVER
         recipe = load_recipe(own if is_every else experiment.server)
-        experiment.stock(recipe)
+        experiment.check_protocol(recipe)
     except BadInput as error:
         raise BadInput(f"{path}: server: {error}") from None
     changes = {

@@ -210,7 +210,7 @@ class Configuration(Change):
     def boot_parameters(self) -> dict[str, Value]:
         return {name: value for name, value in self.tunings.items() if name.startswith("boot.")}
 
-    def then(self, name: str, changes: Iterable[Change], description: str = "") -> "Configuration":
+    def then(self, name: str, changes: Iterable[Change], description: str = "") -> Self:
         tunings, options, steps = dict(self.tunings), dict(self.options), list(self.steps)
         for change in changes:
             tunings |= change.tunings
@@ -286,15 +286,20 @@ class Experiment(Strict):
         baseline = self.baseline.model_copy(update={"published": None})
         return self.model_copy(update={"server": name, "steps": steps, "baseline": baseline})
 
-    def stock(self, recipe: Recipe | None = None) -> Configuration:
-        recipe = recipe or load_recipe(self.server)
+    def recipe_of(self, server: str) -> Recipe:
+        self.check_protocol(recipe := load_recipe(server))
+        return recipe
+
+    def check_protocol(self, recipe: Recipe) -> None:
         if recipe.protocol != self.protocol:
             raise BadInput(
                 f"{self.name} needs a server whose protocol is {self.protocol}, and "
                 f"{recipe.name}'s is {recipe.protocol}.\n"
                 f"Built in: {', '.join(built_in_for(self.protocol))}."
             )
-        return Configuration(name="stock", recipe=recipe)
+
+    def stock(self) -> Configuration:
+        return Configuration(name="stock", recipe=self.recipe_of(self.server))
 
     def published_baseline(self) -> Configuration:
         return self.stock().then("2021", [Change(tunings=self.common), self.baseline])

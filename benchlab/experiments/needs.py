@@ -81,7 +81,7 @@ def _offered(
 ) -> Iterator[tuple[str, float, str]]:
     """For each field of Needs, how much there is, as a number and in words."""
     cpus, client_cores = _cpus(server, server_cpus), _cpus(client, client_cpus).cores * clients
-    called = server.name + f" as {server_cpus}" * bool(server_cpus)
+    called = f"{server.name} as {server_cpus}" if server_cpus else server.name
     yield "server_cores", cpus.cores, f"{called} has {_count(cpus.cores, 'core')}"
     yield "server_threads", cpus.threads, f"{called} has {_count(cpus.threads, 'thread')} to a core"
     ratio = client_cores / cpus.cores

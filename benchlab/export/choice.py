@@ -4,11 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from benchlab.agents import Json
 from benchlab.analysis.statistics import NEGLIGIBLE
 from benchlab.experiments.model import Value
 from benchlab.export.layers import Layer
-from benchlab.run.plan import BASELINE
+from benchlab.model.plan import BASELINE
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Choice:
-    about: Json
+    is_ablation: bool
     layers: dict[str, Layer]
     members: Sequence[str]
     """The layers of the configuration that is being exported."""
@@ -98,7 +97,7 @@ class Choice:
 
     def _is_as_found(self, layer: Layer, key: str) -> bool:
         """Whether the step only puts back what the host had before an earlier step."""
-        if self.about["ablate"] or key in self.layers[BASELINE].tunings or key not in layer.changes:
+        if self.is_ablation or key in self.layers[BASELINE].tunings or key not in layer.changes:
             return False
         first = next(each for each in self.layers.values() if key in each.changes)
         return layer.changes[key][1] == first.changes[key][0]

@@ -31,7 +31,7 @@ MOST_BYTES_ON_EC2 = 16_384
 
 def cloud_init_files(selection: Selection) -> dict[str, str]:
     script = script_of(selection, selection.tunings)
-    is_debian = any(word in selection.host["os"] for word in ("Debian", "Ubuntu"))
+    is_debian = any(word in selection.host.os for word in ("Debian", "Ubuntu"))
     packages = script.packages["apt" if is_debian else "dnf"]
     commands = [f"systemctl enable --now {UNIT_NAME}"]
     if script.parameters:

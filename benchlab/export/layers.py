@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from benchlab.agents import Json, ask_local_agent
+from benchlab.agents import ask_local_agent
+from benchlab.analysis.summary import Summary
+from benchlab.experiments import Step
 from benchlab.experiments.model import OPTION_PREFIX, Value
-from benchlab.report.words import signed
-from benchlab.run.plan import BASELINE
+from benchlab.model.plan import BASELINE, Contrast
+from benchlab.report.sections.rows import effect
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Layer:
     """What the verdict rests on, in words."""
     by_hand: dict[str, str] = field(default_factory=dict)
     """For each tuning that no script can set, what to tell the reader."""
-    changes: dict[str, list[str]] = field(default_factory=dict)
+    changes: dict[str, tuple[str, str]] = field(default_factory=dict)
     """How each setting read before the step, and after it."""
     drawback: str = ""
     """The experiment's own words on what it may cost, which alone keep no step out."""
@@ -43,80 +45,72 @@ class Layer:
         return self.verdict in ("loss", "trade-off") and not self.is_condition
 
 
-def layers_of(about: Json, summary: Json) -> dict[str, Layer]:
+def layers_of(summary: Summary, server: str) -> dict[str, Layer]:
     """Return the baseline, and then each step that was applied."""
-    comparisons = {
-        each["name"]: each
-        for each in about["comparisons"]
-        if each["kind"] == "step" and not each["not_applied"]
-    }
-    steps = [step for step in about["experiment"]["steps"] if step["name"] in comparisons]
-    rows = {row["name"]: row for row in summary["steps"]}
-    start = about["configurations"][0]["tunings"]
+    manifest, start = summary.manifest, summary.manifest.variants_of(server)[0]
+    contrasts = {each.name: each for each in manifest.contrasts_of(server) if not each.not_applied}
+    steps = [step for step in manifest.experiment.steps if step.name in contrasts]
+    results = {each.contrast.name: each for each in summary.results_of(server)}
     # A run stores the hazards of the settings that its host took, but a risk belongs to the step.
-    asked = {BASELINE: start} | {step["name"]: step["tunings"] for step in steps}
+    asked = {BASELINE: start.tunings} | {step.name: step.tunings for step in steps}
     judged = ask_local_agent("judge-tunings", {"steps": asked})
     changed = {
         (key, value)
         for step in steps
-        for key, value in step["tunings"].items()
-        if key in comparisons[step["name"]]["changes"]
+        for key, value in step.tunings.items()
+        if key in contrasts[step.name].changes
     }
 
-    risk = _joined([*about["baseline_hazards"].values(), *judged[BASELINE]["hazards"].values()])
-    if about["experiment"]["baseline"]["recreated"] and about["baseline"] != "stock":
+    risk = _joined([*start.hazards.values(), *judged[BASELINE]["hazards"].values()])
+    if manifest.experiment.baseline.recreated and manifest.baseline != "stock":
         risk = "it re-creates old overheads"
-    layers = {BASELINE: Layer(BASELINE, start, risk=risk, by_hand=judged[BASELINE]["by_hand"])}
+    layers = {
+        BASELINE: Layer(BASELINE, start.tunings, risk=risk, by_hand=judged[BASELINE]["by_hand"])
+    }
     for step in steps:
-        name = step["name"]
-        comparison, row, hazards = comparisons[name], rows.get(name, {}), judged[name]["hazards"]
-        risk = _joined([*comparison["hazards"].values(), *hazards.values()])
-        if not risk and not step["production"]:
+        contrast, result = contrasts[step.name], results.get(step.name)
+        hazards = judged[step.name]["hazards"]
+        risk = _joined([*contrast.hazards.values(), *hazards.values()])
+        if not risk and not step.production:
             risk = "the experiment marks it as unfit for production"
-        layers[name] = Layer(
-            name,
-            _tunings_of(step, comparison, hazards, changed),
-            _options_of(comparison),
+        layers[step.name] = Layer(
+            step.name,
+            _tunings_of(step, contrast, hazards, changed),
+            _options_of(contrast),
             risk,
-            step.get("condition", False),
-            row.get("verdict"),
-            row.get("gain") or 0,
-            _figures(row),
-            judged[name]["by_hand"],
-            comparison["changes"],
-            step["risk"],
+            step.condition,
+            result.verdict.word if result else None,
+            result.gain.estimate if result and result.gain else 0,
+            effect(result) if result else "",
+            judged[step.name]["by_hand"],
+            contrast.changes,
+            step.risk,
         )
     return layers
 
 
 def _tunings_of(
-    step: Json, comparison: Json, hazards: dict[str, str], changed: set[tuple[str, Value]]
+    step: Step, contrast: Contrast, hazards: dict[str, str], changed: set[tuple[str, Value]]
 ) -> dict[str, Value]:
     """Return what the step changed, and the harmless settings that the host already had.
 
     Pinned interrupts need irqbalance off even if the measured host never ran it. But a host with
     no firewall shows nothing about turning one off, and another step's change is that step's.
     """
-    absent = {*comparison["unsupported"], *comparison["overridden"]}
+    absent = {*contrast.unsupported, *contrast.overridden}
     return {
         key: value
-        for key, value in step["tunings"].items()
-        if key in comparison["changes"]
-        or not (key in absent or hazards[key] or (key, value) in changed)
+        for key, value in step.tunings.items()
+        if key in contrast.changes or not (key in absent or hazards[key] or (key, value) in changed)
     }
 
 
-def _options_of(comparison: Json) -> dict[str, str]:
+def _options_of(contrast: Contrast) -> dict[str, str]:
     return {
         key.removeprefix(OPTION_PREFIX): after
-        for key, (_, after) in comparison["changes"].items()
+        for key, (_, after) in contrast.changes.items()
         if key.startswith(OPTION_PREFIX)
     }
-
-
-def _figures(row: Json) -> str:
-    """A reason gives both metrics where the leading one did not decide alone."""
-    return row.get("reason") or ("" if row.get("gain") is None else signed(row["gain"]))
 
 
 def _joined(reasons: Iterable[str]) -> str:

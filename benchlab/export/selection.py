@@ -4,15 +4,15 @@ import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from benchlab.agents import Json
-from benchlab.analysis.lineup import summaries_by_server
+from benchlab.analysis.summary import Summary
 from benchlab.errors import BadInput
 from benchlab.experiments.model import Value
 from benchlab.export.choice import Choice, Settings
 from benchlab.export.layers import Layer, layers_of
-from benchlab.report.words import cautions, short, unit
-from benchlab.run.folder import Run
-from benchlab.run.plan import BASELINE
+from benchlab.model.plan import BASELINE, Contrast
+from benchlab.model.readings import HostFacts
+from benchlab.report.sections.cautions import cautions
+from benchlab.report.words import short, unit
 from benchlab.settings.choices import choices, suggestion
 
 EVERYTHING = "all"
@@ -33,7 +33,7 @@ class Selection:
     """The configuration that it was taken from. None if none was the best."""
     tunings: dict[str, Value]
     """Empty if the answer is to change nothing on the host."""
-    host: Json
+    host: HostFacts
     """The facts of the server that was measured."""
     left_out: dict[str, str]
     """Why, by step. Only those whose absence changes something."""
@@ -57,63 +57,70 @@ class Selection:
 
 
 def select(
-    run: Run, name: str | None, include: Collection[str], server: str | None = None
+    summary: Summary, name: str | None, include: Collection[str], server: str | None = None
 ) -> Selection:
-    about, summary = _of_server(run, server)
-    figures = {each["name"]: each for each in summary["configurations"] if each["trials"]}
-    if not figures:
+    manifest, server = summary.manifest, _server_named(summary, server)
+    variants = {v.name: v for v in manifest.variants_of(server) if summary.samples[v.id].trials}
+    if not variants:
         raise BadInput("This run has no valid trial, so it measured nothing to export.")
-    if name is not None and name not in figures:
+    if name is not None and name not in variants:
         raise BadInput(
-            f"The run did not measure {name!r}.{suggestion(name, figures)}\n{choices(figures)}"
+            f"The run did not measure {name!r}.{suggestion(name, variants)}\n{choices(variants)}"
         )
-    host, layers = about["hosts"]["server"], layers_of(about, summary)
-    _check_included(about, layers, include)
-    if name is None and not summary["best"]:
-        return Selection(None, {}, host, {}, [], [NOTHING_WON, *cautions(about, summary)])
+    host, layers, best = (
+        manifest.hosts["server"],
+        layers_of(summary, server),
+        summary.best_of(server),
+    )
+    _check_included(manifest.contrasts_of(server), layers, include)
+    if not (measured := variants[name] if name is not None else best and best.variant):
+        return Selection(None, {}, host, {}, [], [NOTHING_WON, *cautions(summary)])
 
-    is_named, name = name is not None, name or summary["best"]["name"]
-    (measured,) = (each for each in about["configurations"] if each["name"] == name)
-    members = [each for each in (BASELINE, *measured["steps"]) if each in layers]
+    members = [each for each in (BASELINE, *measured.steps) if each in layers]
     included = {*include, *members} if EVERYTHING in include else set(include)
-    choice = Choice(about, layers, members, is_named, included)
+    is_ablation = any(each.removes for each in manifest.contrasts_of(server))
+    choice = Choice(is_ablation, layers, members, name is not None, included)
     kept = choice.settings(choice.kept)
     left_out = _left_out(choice)
     # An ablation cannot see a setting that two steps share, and may call both not applied.
     is_exact = kept.tunings == (
-        measured["tunings"] if about["ablate"] else choice.settings(members).tunings
+        measured.tunings if is_ablation else choice.settings(members).tunings
     )
 
     findings = [
-        *_doubts(choice, summary),
+        *([] if best else ["The run did not show that any configuration beats its baseline."]),
+        *_doubts(choice),
         *_what_it_holds(choice, kept, left_out, is_exact=is_exact),
         *_left_to_the_reader(choice, kept),
     ]
     if not kept.scripted:
-        messages = [_why_nothing(name, choice, kept), *findings]
-        messages += [*cautions(about, summary), *_advice(choice)]
-        return Selection(name, {}, host, left_out, [], messages, kept.options)
+        messages = [_why_nothing(measured.name, choice, kept), *findings]
+        messages += [*cautions(summary), *_advice(choice)]
+        return Selection(measured.name, {}, host, left_out, [], messages, kept.options)
 
-    source = f"From benchlab: the configuration {name} of {about['experiment']['name']}"
-    if run.is_lineup:
-        source += f" for {about['experiment']['server']}"
-    source += f", measured on {about['started'][:10]} in the {about['lab']['kind']} lab"
+    source = f"From benchlab: the configuration {measured.name} of {manifest.experiment.name}"
+    if len(manifest.server_names) > 1:
+        source += f" for {server}"
+    source += f", measured on {manifest.started[:10]} in the {manifest.lab.kind} lab"
+    level = summary.samples[measured.id].average(manifest.lead)
     notes = [
-        f"{source} at {short(figures[name][summary['metric']])} {unit(about)}.",
-        f"The host had {host['cpus']} CPUs, {host['os']}, Linux {host['kernel']} and a "
-        f"{host['interface']['driver']} interface.",
-        *cautions(about, summary),
+        f"{source} at {short(level)} {unit(manifest)}.",
+        f"The host had {host.cpus} CPUs, {host.os}, Linux {host.kernel} and a "
+        f"{host.interface.driver} interface.",
+        *cautions(summary),
         "",
         *findings,
     ]
-    if measured["options"]:
-        notes += ["", f"The server ran with: {_listed(measured['options'])}."]
+    if measured.options:
+        notes += ["", f"The server ran with: {_listed(measured.options)}."]
     messages = [*findings, *_advice(choice)]
-    return Selection(name, kept.tunings, host, left_out, notes, messages, kept.options)
+    return Selection(measured.name, kept.tunings, host, left_out, notes, messages, kept.options)
 
 
-def _check_included(about: Json, layers: dict[str, Layer], include: Collection[str]) -> None:
-    not_applied = {each["name"]: each["not_applied"] for each in about["comparisons"]}
+def _check_included(
+    contrasts: list[Contrast], layers: dict[str, Layer], include: Collection[str]
+) -> None:
+    not_applied = {each.name: each.not_applied for each in contrasts}
     for step in include:
         if not_applied.get(step):
             raise BadInput(
@@ -150,10 +157,8 @@ def _why_nothing(name: str, choice: Choice, kept: Settings) -> str:
     return f"{start}: the best configuration, {name}, has no tuning that is both safe and a gain."
 
 
-def _doubts(choice: Choice, summary: Json) -> list[str]:
+def _doubts(choice: Choice) -> list[str]:
     found = []
-    if not summary["best"]:
-        found.append("The run did not show that any configuration beats its baseline.")
     for layer in (choice.layers[name] for name in choice.kept):
         if layer.did_harm:
             found.append(
@@ -211,17 +216,16 @@ def _listed(options: dict[str, str]) -> str:
     return ", ".join(f"{key}={value}" for key, value in options.items())
 
 
-def _of_server(run: Run, typed: str | None) -> tuple[Json, Json]:
-    """Its description and its summary."""
-    summaries = summaries_by_server(run)
-    if typed is None and len(summaries) > 1:
+def _server_named(summary: Summary, typed: str | None) -> str:
+    servers = summary.manifest.recipes
+    if typed is None and len(servers) > 1:
         raise BadInput(
-            f"This run has several servers, so name one with --server.\n{choices(summaries)}"
+            f"This run has several servers, so name one with --server.\n{choices(servers)}"
         )
-    name = next(iter(summaries)) if typed is None else typed.strip().lower()
-    if name not in summaries:
+    name = next(iter(servers)) if typed is None else typed.strip().lower()
+    if name not in servers:
         raise BadInput(
-            f"The run did not measure the server {name!r}.{suggestion(name, summaries)}\n"
-            + choices(summaries)
+            f"The run did not measure the server {name!r}.{suggestion(name, servers)}\n"
+            + choices(servers)
         )
-    return (run.part(name) if run.is_lineup else run).about, summaries[name]
+    return name

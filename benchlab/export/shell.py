@@ -24,7 +24,9 @@ class Script:
 
 
 def script_of(selection: Selection, tunings: Mapping[str, Value]) -> Script:
-    form = ask_local_agent("shell-form", {"tunings": dict(tunings), "host": selection.host})
+    form = ask_local_agent(
+        "shell-form", {"tunings": dict(tunings), "host": selection.host.model_dump()}
+    )
     parts = {
         "NOTES": selection.comment,
         "FUNCTIONS": "\n\n".join(form["functions"]),

@@ -30,8 +30,8 @@ def tuned_files(selection: Selection) -> dict[str, str]:
     sections = {
         "main": [f"summary=benchlab's {selection.name}"],
         "sysctl": sysctls,
-        "bootloader": [f"cmdline={' '.join(parameters)}"] * bool(parameters),
-        "script": ["script=${i:PROFILE_DIR}/script.sh"] * bool(rest),
+        "bootloader": [f"cmdline={' '.join(parameters)}"] if parameters else [],
+        "script": ["script=${i:PROFILE_DIR}/script.sh"] if rest else [],
     }
     body = ["\n".join([f"[{name}]", *lines]) for name, lines in sections.items() if lines]
     files = {"tuned.conf": "\n\n".join([f"{selection.comment}\n#\n{HOW}", *body]) + "\n"}

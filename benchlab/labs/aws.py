@@ -17,7 +17,7 @@ from benchlab.aws.stack import Stack, ready_stack
 from benchlab.errors import BenchlabError
 from benchlab.labs.ssm_host import SsmHost
 from benchlab.roles import MOST_CLIENTS, client_names
-from benchlab.seam import DataPath, Lab, Progress, Rental
+from benchlab.seam import CloudDetails, DataPath, Lab, Progress
 from benchlab.settings import Settings
 
 ONLINE_SECONDS = 180
@@ -52,7 +52,7 @@ def reach_lab(session: Session, name: str, progress: Progress, clock: Clock) -> 
     server_address = stack.output("ServerAddress")
     data_address = stack.outputs.get(DATA_ADDRESS_OUTPUT)
     bucket = Bucket(session, stack.output("Bucket"))
-    rental = _rental(session, stack, ids)
+    cloud = _cloud_details(session, stack, ids)
 
     ssm = session.ssm()
     commands = [RunCommand(ssm, id_, f"{host} {id_}") for host, id_ in ids.items()]
@@ -67,13 +67,13 @@ def reach_lab(session: Session, name: str, progress: Progress, clock: Clock) -> 
         yield Lab(
             kind="aws",
             description=f"stack {stack.name} in {session.region}"
-            + f", with {rental.clients} clients" * bool(more_clients),
+            + (f", with {cloud.clients} clients" if more_clients else ""),
             server=server,
             client=client,
             more_clients=more_clients,
             server_address=server_address,
-            caveat="" if rental.placement_group else WITHOUT_GROUP,
-            rental=rental,
+            caveat="" if cloud.placement_group else WITHOUT_GROUP,
+            cloud=cloud,
             data_path=DataPath(data_address) if data_address else None,
         )
 
@@ -84,7 +84,7 @@ def _instance_ids(stack: Stack) -> dict[str, str]:
     return {name: stack.output(instance_output(name)) for name in ("server", *client_names(count))}
 
 
-def _rental(session: Session, stack: Stack, ids: Mapping[str, str]) -> Rental:
+def _cloud_details(session: Session, stack: Stack, ids: Mapping[str, str]) -> CloudDetails:
     """From the instances, since the user's settings need not be those of the deploy."""
     instances = lab_instances(session, stack.name)
     types = {each.id: each.type for each in instances}
@@ -94,7 +94,7 @@ def _rental(session: Session, stack: Stack, ids: Mapping[str, str]) -> Rental:
             "Run benchlab down, then benchlab up."
         )
     price = price_of([types[ids["server"]]], session, session.region)
-    return Rental(
+    return CloudDetails(
         region=session.region,
         server_type=types[ids["server"]],
         client_type=types[ids["client"]],

@@ -14,7 +14,7 @@ from benchlab.labs.this_machine import ThisMachine
 from benchlab.labs.turns import taking_turns
 from benchlab.paths import USERDATA, cache_folder
 from benchlab.roles import client_names
-from benchlab.seam import DataPath, Lab, Progress, Workshop
+from benchlab.seam import BuildHost, DataPath, Lab, Progress
 from benchlab.system_packages import require, require_lab_packages
 
 # From the range that is reserved for benchmarks.
@@ -92,8 +92,8 @@ def _lab(progress: Progress, clients: int) -> Iterator[Lab]:
         progress(notice)
     with linked_namespaces(clients) as (server, *others):
         # A namespace has no route to a registry, and its files do not last.
-        workshop, home = cache_folder().absolute(), f"{SCRATCH}/benchlab"
-        server.run(f"mkdir -m 755 {home}; ln -s {shlex.quote(str(workshop / 'servers'))} {home}")
+        cache, home = cache_folder().absolute(), f"{SCRATCH}/benchlab"
+        server.run(f"mkdir -m 755 {home}; ln -s {shlex.quote(str(cache / 'servers'))} {home}")
         client, *more_clients = (
             NamespaceHost(f"the {name} namespace", namespace)
             for name, namespace in zip(client_names(clients), others, strict=True)
@@ -108,7 +108,7 @@ def _lab(progress: Progress, clients: int) -> Iterator[Lab]:
             more_clients=more_clients,
             server_address=SERVER_ADDRESS,
             home=home,
-            workshop=Workshop(ThisMachine(), str(workshop), str(USERDATA)),
+            build_host=BuildHost(ThisMachine(), str(cache), str(USERDATA)),
             # Behind a bridge, a client cannot choose the server's queue.
             data_path=None if more_clients else DataPath(f"{NETWORK}.100", is_veth=True),
             shares_machine=True,

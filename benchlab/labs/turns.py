@@ -1,15 +1,13 @@
 """Lets one run at a time measure on this machine, since two would slow each other."""
 
 import errno
+import os
 import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from benchlab.seam import Progress
-
-# An abstract socket is one name for all users, and the kernel frees it even after kill -9.
-NAME = "\0benchlab-local-lab"
 
 
 @contextmanager
@@ -24,7 +22,8 @@ def taking_turns(progress: Progress) -> Iterator[None]:
 
 def _take(turn: socket.socket) -> bool:
     try:
-        turn.bind(NAME)
+        # An abstract socket is one name for all users, and the kernel frees it even after kill -9.
+        turn.bind(f"\0benchlab-{os.environ.get('BENCHLAB_QUEUE', 'local-lab')}")
     except OSError as error:
         if error.errno != errno.EADDRINUSE:
             raise

@@ -169,7 +169,7 @@ class Launch:
             return None
         try:
             with reach_lab(self.session, self.settings.name, self.progress, self.clock) as lab:
-                each = " from each client; the slowest counts" * bool(lab.more_clients)
+                each = " from each client; the slowest counts" if lab.more_clients else ""
                 self.progress(f"Timing the round trip for ten seconds{each}")
                 found = round_trip_us(lab)
         except BenchlabError as error:

@@ -1,1 +1,1 @@
-"""A run's results, shown: each is a pure function of the run's folder."""
+"""Turns a summary into one Document, and renders that for a terminal, a browser or Markdown."""

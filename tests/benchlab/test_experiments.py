@@ -158,7 +158,7 @@ def plan_for(tmp_path, monkeypatch):
 @pytest.mark.parametrize("servers", ["pooled", "plain,Pooled"])
 def test_a_step_may_set_an_option_of_a_server_on_the_command_line(plan_for, servers):
     plan = plan_for(servers, 'pool = "big"')
-    assert plan.parts[-1].configurations[-1].options == {"pool": "big"}
+    assert plan.variants[-1].options == {"pool": "big"}
 
 
 @pytest.mark.parametrize(

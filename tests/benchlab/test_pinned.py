@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from benchlab.cli.measuring import plan_of
-from benchlab.run.schedule import visits
+from benchlab.designs import design_of
 from tests.benchlab.stored import EVERY_RUN
 
 pytest_plugins = ["tests.fake_aws.fixtures"]
@@ -72,6 +72,9 @@ def test_a_seed_gives_the_same_order_in_every_release():
     lines = []
     for name, asked in SCHEDULES.items():
         lines.append(f"$ {name}")
-        for visit in visits(plan_of(*asked).having(seed=7)):
-            lines.append(" ".join(f"{slot.round}:{slot.name}" for slot in visit))
+        for batch in design_of(plan_of(*asked).having(seed=7)).batches():
+            order = (
+                (0 if each.is_profile else each.round, each.variant.id) for each in batch.trials
+            )
+            lines.append(" ".join(f"{number}:{name}" for number, name in order))
     assert_pinned("schedules", "\n".join(lines) + "\n")

@@ -11,11 +11,11 @@ import typer.main
 from typer.testing import CliRunner
 
 from benchlab.aws.prices import price_of
-from benchlab.capacity.limit import parse_limit
 from benchlab.cli import app, labs, measuring
+from benchlab.designs.capacity import parse_limit
 from benchlab.durations import parse_seconds
 from benchlab.lifecycle.preflight.local import check_time
-from benchlab.run.estimate import terms, total_seconds
+from benchlab.runner.estimate import Estimate
 from benchlab.settings import load_settings, parse_overrides
 from tests.benchlab.stored import copy_of_run
 from tests.docs.pages import PAGES, blocks, sections, spans, text_of
@@ -91,7 +91,7 @@ def test_it_parses_with_valid_settings_steps_and_servers(command, folder):
         settings_of(given)
     if "experiment" in given:
         plan_of(given)
-    if "p99" in given:
+    if given.get("p99"):
         parse_limit(given["p99"], labs.reply_timeout_seconds(given["on"]))
     if "time" in given:
         parse_seconds(" ".join(given["time"]))
@@ -114,11 +114,10 @@ def test_the_first_accounts_checklist_fits_its_lab_and_costs_what_it_says(folder
     steps = {each[0]: parse(*each) for each in commands_in(blocks(text, "sh")[0])}
     settings = settings_of(steps["up"])
 
-    needed = total_seconds(terms(plan_of(steps["run"]), settings.server_type))
     lasts = settings.ttl_seconds + parse_seconds(*steps["extend"]["time"])
     cost = price_of(list(settings.instance_types.values()), None, None).cost(lasts)
 
-    assert check_time("http", needed, settings, None).status == "ok"
+    assert check_time(Estimate(plan_of(steps["run"])), settings, None).status == "ok"
     assert f"for {lasts / 60:.0f} minutes, which is about ${cost:.2f} " in text
 
 
@@ -127,7 +126,5 @@ def test_a_lab_that_is_shown_has_time_for_its_run(command, folder):
     given = parse(*command)
     settings = settings_of(given)
 
-    needed = total_seconds(terms(plan_of(given), settings.server_type))
-
-    found = check_time(given["experiment"], needed, settings, None)
+    found = check_time(Estimate(plan_of(given), server_type=settings.server_type), settings, None)
     assert found.status == "ok", found

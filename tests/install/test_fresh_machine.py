@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from benchlab.labs.vm.build_host import NETWORK_FILES, PROXIES
 from benchlab.labs.vm.image import CONTAINED
-from benchlab.labs.vm.workshop import NETWORK_FILES, PROXIES
 from benchlab.paths import PROJECT
 from benchlab.system_packages import require
 from tests.benchlab.cli.test_run import SHORT

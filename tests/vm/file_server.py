@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from benchlab.experiments import load_experiment
 from benchlab.experiments.model import Baseline, Load
 from benchlab.labs.vm.lab import lab_of
-from benchlab.run import make_plan
-from benchlab.run.hosts import hold_hosts
-from benchlab.run.record import record_trial
+from benchlab.runner.hosts import hold_hosts
+from benchlab.runner.launch import resolve
+from tests.benchlab.by_hand import line_of
+from tests.benchlab.made_up import make_plan
 from tests.vm.guests import sh
 
 CONNECTIONS = 4
@@ -34,13 +35,12 @@ def held(pair):
 def trials(pair, steps, as_booted=()):
     """Gives a function that plays one of the steps, with no reboot."""
     with held(pair) as hosts:
-        plan = hosts.fit(plan_of(steps, as_booted))
-        assert [row.not_applied for row in plan.comparisons if row.not_applied] == []
+        plan = resolve(hosts, plan_of(steps, as_booted))
+        assert [row.not_applied for row in plan.contrasts if row.not_applied] == []
 
         def play(name):
-            (configuration,) = (each for each in plan.configurations if each.name == name)
-            answers = hosts.trial(plan, configuration, SECONDS)
-            return record_trial(1, name, answers, hosts.setting(plan))
+            (configuration,) = (each for each in plan.variants if each.name == name)
+            return line_of(hosts, plan, configuration, SECONDS)
 
         yield play
 
@@ -52,9 +52,10 @@ def kernel_sessions(server):
 @contextmanager
 def cbc_cipher(server):
     """The kernel has none, so OpenSSL keeps the connection."""
-    (file,) = sh(server, "ls /opt/benchlab/servers/nginx-files/*/tls.conf").split()
-    sh(server, f"mv {file} {file}.kept; echo '{CBC}' >{file}")
+    # Each trial starts from the pristine copy of the server's files.
+    (file,) = sh(server, "ls /opt/benchlab/servers/nginx-files/*.pristine/tls.conf").split()
+    sh(server, f"mv {file} /root/tls.conf; echo '{CBC}' >{file}")
     try:
         yield
     finally:
-        sh(server, f"mv {file}.kept {file}")
+        sh(server, f"mv /root/tls.conf {file}")

@@ -4,8 +4,9 @@ from contextlib import contextmanager
 
 from benchlab.experiments import load_experiment
 from benchlab.experiments.model import Baseline
-from benchlab.run import make_plan
-from benchlab.run.record import record_trial
+from benchlab.runner.launch import resolve
+from tests.benchlab.by_hand import line_of
+from tests.benchlab.made_up import make_plan
 from tests.vm.file_server import held
 from tests.vm.guests import sh
 
@@ -37,11 +38,10 @@ def trials(pair):
     as_booted = Baseline(tunings={"boot.mitigations": "off"})
     experiment = load_experiment("http").model_copy(update={"baseline": as_booted})
     with held(pair) as hosts:
-        plan = hosts.fit(make_plan(experiment, rounds=1, duration=SECONDS, steps=["locality"]))
+        plan = resolve(hosts, make_plan(experiment, rounds=1, duration=SECONDS, steps=["locality"]))
 
         def play(name):
-            (configuration,) = (each for each in plan.configurations if each.name == name)
-            answers = hosts.trial(plan, configuration, SECONDS)
-            return record_trial(1, name, answers, hosts.setting(plan))
+            (configuration,) = (each for each in plan.variants if each.name == name)
+            return line_of(hosts, plan, configuration, SECONDS)
 
         yield play

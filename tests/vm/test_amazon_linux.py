@@ -6,6 +6,7 @@ from benchlab.export.selection import Selection
 from benchlab.export.shell import shell_files
 from benchlab.labs.vm.launcher import open_launcher
 from benchlab.labs.vm.readiness import wait_until_ready
+from tests.benchlab.made_up import host_like
 from tests.stacks.synthesis import synthesize
 from tests.vm import deployed, ssm_package
 from tests.vm.guests import attempt, boot_count, run_user_data, sh, stand_in, wait_for_startup
@@ -83,7 +84,7 @@ def test_it_installs_with_dnf_and_sets_kernel_arguments_with_grubby():
         assert attempt(guest, "ls /etc/default/grub.d/*benchlab*").status != 0
 
         before = sh(guest, "grubby --info=DEFAULT")
-        selection = Selection("x", {"boot.nosmt": True}, {}, {}, [])
+        selection = Selection("x", {"boot.nosmt": True}, host_like({}), {}, [])
         guest.host.put("/root/tune.sh", shell_files(selection)["tune.sh"].encode())
         assert sh(guest, "sh /root/tune.sh >&2; grubby --info=DEFAULT").endswith(' nosmt"')
         assert sh(guest, "sh /root/tune.sh undo; grubby --info=DEFAULT") == before

@@ -5,11 +5,15 @@ import threading
 import pytest
 
 from benchlab.agents import ask_local_agent
+from benchlab.designs import design_of
+from benchlab.designs.bypass import Bypass
 from benchlab.errors import HostUnreachable
 from benchlab.experiments import load_experiment
-from benchlab.run import make_sweep, measure
-from benchlab.run.folder import RunFolder
-from benchlab.run.hosts import hold_hosts
+from benchlab.model.run import Invocation
+from benchlab.runner.hosts import hold_hosts
+from benchlab.runner.launch import measure, resolve
+from benchlab.store.folder import RunFolder
+from tests.benchlab.by_hand import lines_of, replies_to
 from tests.vm.bypass_guests import bypass_guests
 from tests.vm.guests import attempt, sh
 
@@ -35,7 +39,9 @@ def small_sweep(workers, steps=None, duration=2):
         # It would cost two reboots.
         "baseline": whole.baseline.without(["boot.mitigations"]),
     }
-    return make_sweep(whole.model_copy(update=changes), None, 1, duration, steps)
+    return Bypass.plan_for(
+        whole.model_copy(update=changes), steps=steps, rounds=1, duration=duration
+    )
 
 
 def assert_given_back(lab, server, client):
@@ -50,11 +56,11 @@ def test_every_arm_serves_from_the_second_card(bypass_guests, tmp_path):
     shape = "ip -brief address; ip -4 rule; ip -4 route; grep . /sys/class/net/*/mtu"
     before = sh(server, shape)
 
-    measure(lab, small_sweep([1, 2]), RunFolder(tmp_path), {}, print)
+    measure(lab, small_sweep([1, 2]), RunFolder(tmp_path), Invocation(), print)
 
     run = RunFolder(tmp_path).read()
-    print([(each["name"], each["not_applied"]) for each in run.about["comparisons"]])
-    trials = {each["configuration"]: each for each in run.trials}
+    print([(each.name, each.not_applied) for each in run.manifest.contrasts])
+    trials = {each["configuration"]: each for each in lines_of(run)}
     assert {name: each["reasons"] for name, each in trials.items() if each["reasons"]} == {}
     assert trials.keys() >= {f"{arm}-610b-1w" for arm in ("kernel", "tuned", "af-xdp", "dpdk")}
     assert trials.keys() >= {"kernel-610b-2w", "tuned-610b-2w"}
@@ -67,10 +73,10 @@ def test_every_arm_serves_from_the_second_card(bypass_guests, tmp_path):
 def test_a_queue_that_comes_back_into_use_has_the_others_qdisc(bypass_guests):
     lab, server, _ = bypass_guests
     with hold_hosts(lab, "queues", 60, print) as hosts:
-        plan = hosts.fit(small_sweep([1, 2], ["tuned"]).in_lab(lab))
-        by_name = {each.name: each for each in plan.configurations}
+        plan = resolve(hosts, design_of(small_sweep([1, 2], ["tuned"])).in_lab(lab))
+        by_name = {each.name: each for each in plan.variants}
         for name in ("tuned-610b-1w", "kernel-610b-2w"):
-            hosts.trial(plan, by_name[name], 1)
+            replies_to(hosts, plan, by_name[name], 1)
         assert "pfifo_fast" not in sh(server, "tc qdisc show")
 
 
@@ -93,13 +99,13 @@ def test_the_card_and_the_pages_come_back_after_kill_9(bypass_guests):
     lab, server, _ = bypass_guests
     seen = []
     with hold_hosts(lab, "killed", 60, print) as hosts:
-        plan = hosts.fit(small_sweep([1], ["dpdk"]).in_lab(lab))
+        plan = resolve(hosts, design_of(small_sweep([1], ["dpdk"])).in_lab(lab))
         sh(server, "rm -f /opt/benchlab/state/bypass-status.json")
         killer = threading.Thread(target=lambda: seen.append(sh(server, KILL_THE_AGENT_UNDER_DPDK)))
         killer.start()
         # To ssh, a command that a signal ends is a closed connection.
         with pytest.raises(HostUnreachable):
-            hosts.trial(plan, plan.configurations[1], 60)
+            replies_to(hosts, plan, plan.variants[1], 60)
         killer.join()
         # With no further call from the operator.
         sh(server, "while systemctl -q is-active benchlab-guard; do sleep 1; done")
@@ -116,6 +122,6 @@ def test_a_card_that_the_system_has_not_set_up_serves_too(bypass_guests, tmp_pat
     sh(server, "rm /etc/systemd/network/70-data.network; networkctl reload; sleep 5")
     sh(server, f"ip address flush {nic}; ip link set {nic} down")
 
-    measure(lab, small_sweep([1], ["dpdk"]), RunFolder(tmp_path), {}, print)
+    measure(lab, small_sweep([1], ["dpdk"]), RunFolder(tmp_path), Invocation(), print)
 
-    assert [each["reasons"] for each in RunFolder(tmp_path).read().trials] == [[]] * 3
+    assert [each["reasons"] for each in lines_of(RunFolder(tmp_path).read())] == [[]] * 3

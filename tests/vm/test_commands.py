@@ -23,7 +23,7 @@ RUN = [str(PACKAGE.parent / "scripts/benchlab"), "run", "--rounds", "1", "--dura
 RUN_SECONDS = 3600
 # Less than a guest's build takes, so that only the heartbeat keeps a host from putting itself back.
 SILENCE = 45
-IMPATIENT = f"""from benchlab.run import heartbeat
+IMPATIENT = f"""from benchlab.runner import heartbeat
 heartbeat.SILENCE_SECONDS, heartbeat.BEAT_SECONDS = {SILENCE}, 8
 from benchlab.cli import main
 main()"""

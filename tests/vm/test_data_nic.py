@@ -6,7 +6,7 @@ import pytest
 
 from benchlab.agents import Agent
 from benchlab.labs.vm.addresses import mac_address
-from benchlab.servers.delivery import deliver
+from benchlab.runner.delivery import deliver
 from benchlab.servers.loading import load_recipe
 from tests.vm.bypass_guests import bypass_guests
 from tests.vm.guests import sh
@@ -60,8 +60,8 @@ def test_the_server_stays_in_reach_while_its_data_nic_is_lent(bypass_guests):
 
 def test_a_server_that_needs_a_registry_is_built_for_the_guest(bypass_guests):
     lab, server, _ = bypass_guests
-    recipe, workshop = load_recipe("hyper"), lab.workshop
-    deliver(recipe, Agent(workshop.host, workshop.home, workshop.code), None, print)
+    recipe, builder = load_recipe("hyper"), lab.build_host
+    deliver(recipe, Agent(builder.host, builder.home, code=builder.code), None, print)
 
     program = f"{lab.home}/servers/hyper/{recipe.digest}/server"
     sh(server, f"systemd-run --unit built --property RuntimeMaxSec=120 {program} 8099 1")

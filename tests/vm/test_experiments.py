@@ -10,8 +10,11 @@ from benchlab.experiments import load_experiment
 from benchlab.labs.vm.lab import lab_of
 from benchlab.labs.vm.launcher import open_launcher
 from benchlab.labs.vm.readiness import wait_until_ready
-from benchlab.run import make_plan, measure
-from benchlab.run.folder import RunFolder
+from benchlab.model.run import Invocation
+from benchlab.runner.launch import measure, resolve
+from benchlab.store.folder import RunFolder
+from tests.benchlab.by_hand import lines_of
+from tests.benchlab.made_up import make_plan
 from tests.vm import file_server
 from tests.vm.guests import attempt, publish, reboot, sh, wait_for_startup
 from tests.vm.runs import assert_measured
@@ -62,7 +65,7 @@ def pair(tmp_path_factory):
 
 def refusal(pair, step):
     with file_server.held(pair) as hosts:
-        return hosts.fit(file_server.plan_of([step])).comparisons[1].not_applied
+        return resolve(hosts, file_server.plan_of([step])).contrasts[1].not_applied
 
 
 def signatures(server):
@@ -106,7 +109,7 @@ def ladder(pair, tmp_path_factory):
     watch = f"#!/bin/sh\nwhile sleep 3; do echo $({HELD_ASIDE}) >>/root/held; done &\n"
     server.host.put("/etc/rc.local", watch.encode())
     sh(server, "chmod +x /etc/rc.local")
-    measure(lab_of(*pair), make_plan(load_experiment("tls"), rounds=1), folder, {}, print)
+    measure(lab_of(*pair), make_plan(load_experiment("tls"), rounds=1), folder, Invocation(), print)
     sh(server, "rm /etc/rc.local; systemctl stop rc-local")
     return folder
 
@@ -115,7 +118,7 @@ def test_every_step_of_tls_is_measured_and_does_what_it_says(ladder):
     assert_measured(ladder.path, "vm")
     run = ladder.read()
     steps = [step.name for step in load_experiment("tls").steps]
-    counters = {each["configuration"]: each["counters"]["server"] for each in run.trials}
+    counters = {each["configuration"]: each["counters"]["server"] for each in lines_of(run)}
     cold = steps[steps.index("cold") :]
 
     assert counters.keys() == {"baseline", "control", *steps}
@@ -172,13 +175,13 @@ def test_a_udp_ladder(pair, tmp_path):
     experiment = load_experiment("udp")
     plan = make_plan(experiment, rounds=1, duration=2, steps=["all-cores", *UDP_STEPS])
 
-    measure(lab_of(*pair), plan, RunFolder(tmp_path), {}, print)
+    measure(lab_of(*pair), plan, RunFolder(tmp_path), Invocation(), print)
 
     assert_measured(tmp_path, "vm")
     run = RunFolder(tmp_path).read()
     # The guest's NIC has a queue for each CPU and no RSS table, so there is nothing to spread.
-    (left_out,) = (each for each in run.about["comparisons"] if each["not_applied"])
-    assert (left_out["name"], [*left_out["unsupported"]]) == ("all-cores", ["rss"])
-    assert {each["configuration"] for each in run.trials} == {"baseline", "control", *UDP_STEPS}
-    for each in run.trials:
+    (left_out,) = (each for each in run.manifest.contrasts if each.not_applied)
+    assert (left_out.name, [*left_out.unsupported]) == ("all-cores", ["rss"])
+    assert {each["configuration"] for each in lines_of(run)} == {"baseline", "control", *UDP_STEPS}
+    for each in lines_of(run):
         assert 0 < each["datagrams"]["answered"] <= each["datagrams"]["sent"]

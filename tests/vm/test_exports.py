@@ -16,6 +16,7 @@ from benchlab.labs.vm.launcher import open_launcher
 from benchlab.labs.vm.recipe import SYSTEM, TOOLS, Recipe
 from tests.benchlab.export.test_script import differing
 from tests.benchlab.labs.test_local_spreading import DRIVER
+from tests.benchlab.made_up import host_like
 from tests.vm.expected import EXTREME, STOCK
 from tests.vm.guests import attempt, boot_count, sh, wait_for_console, wait_for_startup
 from tests.vm.readback import assert_tuned
@@ -26,7 +27,7 @@ WITH_TUNED = Recipe(installed=SYSTEM, offered=(*TOOLS, "tuned"))
 GUEST = {"os": "Debian", "cores": ["0", "1"], "interface": {"queues": 2}}
 # virtio has no interrupt moderation, so a run would have left that out.
 MEASURED = load_experiment("http").tuning_set("extreme").without(["adaptive-rx", "tx-usecs"])
-SELECTION = Selection("extreme", MEASURED.tunings, GUEST, {}, ["For a test."])
+SELECTION = Selection("extreme", MEASURED.tunings, host_like(GUEST), {}, ["For a test."])
 # The guest boots with these too, which spares the test of them a reboot.
 REAL = {"boot.nokaslr": True, "boot.processor.max_cstate": "1", "boot.iommu.strict": "1"}
 MISTAKEN = {"boot.mitigatons": "off", "boot.rcutree.kthread_prio": "high"}

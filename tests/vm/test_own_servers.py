@@ -11,12 +11,14 @@ from benchlab.cli.init import init_command
 from benchlab.errors import ServerFailed
 from benchlab.experiments import Change, load_experiment
 from benchlab.labs import vm
-from benchlab.run import make_plan, measure
-from benchlab.run.attempts import MOST_ATTEMPTS
-from benchlab.run.folder import RunFolder
-from benchlab.run.hosts import hold_hosts
-from benchlab.run.record import record_trial
+from benchlab.model.run import Invocation
+from benchlab.runner.attempts import MOST_ATTEMPTS
+from benchlab.runner.hosts import hold_hosts
+from benchlab.runner.launch import measure, resolve
 from benchlab.settings import Settings
+from benchlab.store.folder import RunFolder
+from tests.benchlab.by_hand import install, line_of
+from tests.benchlab.made_up import make_plan
 from tests.vm.container_image import image_of, static_tserve
 from tests.vm.guests import attempt, sh
 from tests.vm.runs import assert_measured
@@ -74,9 +76,9 @@ def plan_for(name, *steps):
 
 def after_a_trial(hosts, plan, server, **change):
     """The status and the policy of each thread that listens, as the trial leaves them."""
-    configuration = plan.configurations[0].then("tried", [Change(**change).for_container()])
+    configuration = plan.variants[0].then("tried", [Change(**change).for_container()])
     for _ in range(MOST_ATTEMPTS):
-        trial = record_trial(1, "tried", hosts.trial(plan, configuration, 2), hosts.setting(plan))
+        trial = line_of(hosts, plan, configuration, 2)
         if not trial["transient"]:
             break
     assert trial["reasons"] == []
@@ -89,11 +91,11 @@ def after_a_trial(hosts, plan, server, **change):
 
 
 def test_a_container_climbs_a_ladder(lab, server, tmp_path):
-    measure(lab, plan_for("boxed", "netfilter"), RunFolder(tmp_path), {}, print)
+    measure(lab, plan_for("boxed", "netfilter"), RunFolder(tmp_path), Invocation(), print)
 
     assert_measured(tmp_path, "vm")
     run = RunFolder(tmp_path).read()
-    assert run.about["comparisons"][1]["changes"] == {"server.docker_iptables": ["on", "off"]}
+    assert run.manifest.contrasts[1].changes == {"server.docker_iptables": ("on", "off")}
     assert re.search(r"^boxed;.*epoll_turn;.*tcp_sendmsg_\[k\]", run.profiles["baseline"], re.M)
     assert "nf_conntrack_in" in run.profiles["baseline"]
     assert "nf_conntrack_in" not in run.profiles["netfilter"]
@@ -102,7 +104,7 @@ def test_a_container_climbs_a_ladder(lab, server, tmp_path):
 
 def test_a_container_really_takes_each_step(hosts, server):
     plan = plan_for("boxed")
-    hosts.install(plan)
+    install(hosts, plan)
 
     found = after_a_trial(hosts, plan, server)
     assert found == {"Uid": {"65534"}, "Seccomp": {"2"}, "policy": {"SCHED_OTHER"}}
@@ -122,13 +124,13 @@ def test_a_container_really_takes_each_step(hosts, server):
 )
 def test_a_faulty_container_says_why(hosts, name, said):
     with pytest.raises(ServerFailed, match=said):
-        hosts.install(plan_for(name))
+        install(hosts, plan_for(name))
 
 
 def test_a_docker_that_the_user_has_configured_is_left_as_it_is(lab, server):
     plan = plan_for("boxed", "netfilter")
     with hold_hosts(lab, uuid.uuid4().hex, 2, print) as hosts:
-        hosts.install(plan)
+        install(hosts, plan)
     daemon = "systemctl show -pMainPID docker"
     theirs = b'{"iptables": false, "ip6tables": false, "bridge": "none"}'
     lab.server.put("/etc/docker/daemon.json", theirs)
@@ -136,8 +138,8 @@ def test_a_docker_that_the_user_has_configured_is_left_as_it_is(lab, server):
     try:
         before = sh(server, f"{daemon}; cat /etc/docker/daemon.json")
         with hold_hosts(lab, uuid.uuid4().hex, 2, print) as hosts:
-            plan = hosts.fit(plan)
-            assert "not the lab's own" in plan.comparisons[1].unsupported["server.docker_iptables"]
+            plan = resolve(hosts, plan)
+            assert "not the lab's own" in plan.contrasts[1].unsupported["server.docker_iptables"]
             assert after_a_trial(hosts, plan, server)["Uid"] == {"65534"}
         assert sh(server, f"{daemon}; cat /etc/docker/daemon.json; docker ps --all -q") == before
     finally:
@@ -146,7 +148,7 @@ def test_a_docker_that_the_user_has_configured_is_left_as_it_is(lab, server):
 
 def test_the_example_runs_as_nobody_in_every_process_under_sched_fifo(hosts, server):
     plan = plan_for("mine")
-    hosts.install(plan)
+    install(hosts, plan)
 
     found = after_a_trial(hosts, plan, server, options={"scheduler": "fifo", "seccomp": "on"})
 

@@ -3,12 +3,15 @@
 import json
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import pytest
 
+from benchlab.analysis.summary import Summary
 from benchlab.aws.names import HOST_GRACE_SECONDS
+from benchlab.designs import design_of
+from benchlab.designs.ladder import Ladder
 from benchlab.experiments import Change, load_experiment
 from benchlab.export.selection import select
 from benchlab.export.shell import shell_files
@@ -20,10 +23,11 @@ from benchlab.labs.vm.launcher import open_launcher
 from benchlab.labs.vm.readiness import wait_until_ready
 from benchlab.lifecycle.round_trip import round_trip_us
 from benchlab.lifecycle.status import tuning_in_force
-from benchlab.run import make_plan, measure
-from benchlab.run.folder import RunFolder
-from benchlab.run.plan import Plan
-from benchlab.run.schedule import visits
+from benchlab.model.run import Invocation
+from benchlab.runner.launch import measure
+from benchlab.store.folder import RunFolder
+from tests.benchlab.by_hand import lines_of
+from tests.benchlab.made_up import make_plan
 from tests.stacks.synthesis import synthesize
 from tests.vm import deployed, expiry, file_server, placement, ssm_package
 from tests.vm.expected import APPLICATION_STEP, CLIENT, EXTREME, STOCK, UNSAFE
@@ -250,17 +254,18 @@ def test_the_tuning_survives_another_reboot_with_no_second_signal(pair):
         assert len(pair.cloud.signals_to(guest.role)) == 1
 
 
-class FakeNumaInTheBaseline(Plan):
+class FakeNumaInTheBaseline(Ladder):
     """The baseline needs a reboot anyway, and a step of its own would need another."""
 
-    def fitted(self, *found):
-        plan, fake = super().fitted(*found), Change(tunings={"boot.fake-numa": True})
-        return plan.having(
-            configurations=[
-                each if each.boot_parameters else each.then(each.name, [fake], each.description)
-                for each in plan.configurations
-            ]
-        )
+    name = "fake-numa"
+
+    def part(self, recipe, host):
+        part, fake = super().part(recipe, host), Change(tunings={"boot.fake-numa": True})
+        variants = [
+            each if each.boot_parameters else each.then(each.name, [fake], each.description)
+            for each in part.variants
+        ]
+        return replace(part, variants=variants)
 
 
 @pytest.fixture(scope="module")
@@ -270,12 +275,14 @@ def ladder(pair, tmp_path_factory):
     plan = make_plan(load_experiment("http"), "stock", rounds=1, duration=2, steps=LADDER)
     # The order that starts with the parameters that the server has booted into.
     seeds = (plan.model_copy(update={"seed": seed}) for seed in count())
-    plan = next(each for each in seeds if visits(each)[0][0].configuration.boot_parameters)
+    plan = next(
+        each for each in seeds if design_of(each).batches()[0].trials[0].variant.boot_parameters
+    )
     before = boot_count(pair.server), boot_count(pair.client), read_server(pair.server)["command"]
     pair.server.host.put("/etc/systemd/system/note-nodes.service", NOTE_NODES)
     sh(pair.server, "ln -sf ../note-nodes.service /etc/systemd/system/multi-user.target.wants")
-    plan = FakeNumaInTheBaseline(**dict(plan))
-    measure(lab_of(pair.server, pair.client), plan, folder, {}, print)
+    plan = plan.having(design=FakeNumaInTheBaseline.name)
+    measure(lab_of(pair.server, pair.client), plan, folder, Invocation(), print)
     return folder, *before
 
 
@@ -286,13 +293,13 @@ def test_a_ladder_crosses_a_reboot_and_leaves_the_hosts_as_they_were(pair, ladde
     run = folder.read()
     open_holes = {
         trial["configuration"]: trial["counters"]["server"]["cpu_vulnerabilities"]
-        for trial in run.trials
+        for trial in lines_of(run)
     }
     assert open_holes["baseline"] == open_holes["control"] < open_holes["mitigations"]
     assert run.profiles.keys() == {"baseline", *LADDER}
     assert re.search(r"^tserve;.*tcp_sendmsg_\[k\]", run.profiles["noqueue"], re.M)
     assert (boot_count(pair.server), boot_count(pair.client)) == (boots + 2, client_boots)
-    for trial in run.trials:
+    for trial in lines_of(run):
         assert placement.main_cpus(trial["interrupts"]["client"]) == placement.PINNED
         if trial["configuration"] == "noqueue":
             assert placement.main_cpus(trial["interrupts"]["server"]) == placement.PINNED
@@ -312,7 +319,7 @@ def test_fake_numa_reads_back_after_a_reboot_and_is_gone_after_the_next(pair, la
 
 @pytest.mark.full
 def test_interrupts_really_move_between_pinned_and_unpinned_trials_in_both_orders(pair):
-    tune(pair.server, "stock")
+    tune(pair.server, "mitigations")  # No pinning, and the kernel parameters that it has booted.
     try:
         placement.cross_over(pair.server, pair.client)
         with placement.trials(pair) as play:
@@ -352,7 +359,7 @@ def test_ktls_is_proven_by_its_counters_and_its_fallback_is_caught(pair):
 
 def test_the_exported_script_gives_a_stock_host_what_was_measured_and_undoes_it(pair, ladder):
     server = pair.server
-    selection = select(ladder[0].read(), "noqueue", ["all"])
+    selection = select(Summary(ladder[0].read()), "noqueue", ["all"])
     server.host.put("/root/tune.sh", shell_files(selection)["tune.sh"].encode())
     measured = ("next boot", "irqbalance", "interrupt CPUs", "qdiscs", "net.core.default_qdisc")
     measured += ("byte limits",)

@@ -13,6 +13,7 @@ from benchlab.export.selection import Selection
 from benchlab.export.shell import shell_files
 from benchlab.labs.vm import network, qemu
 from benchlab.labs.vm.launcher import open_launcher
+from tests.benchlab.made_up import host_like
 from tests.vm.guests import attempt, reboot, sh, wait_for_startup
 
 pytestmark = pytest.mark.full
@@ -162,7 +163,9 @@ def test_the_agent_and_the_exported_script_do_and_undo_the_same(guest, untouched
     tune(guest, {})
     assert state(guest) == untouched
 
-    script = shell_files(Selection("all", EVERYTHING, facts, {}, ["For a test."]))["tune.sh"]
+    script = shell_files(Selection("all", EVERYTHING, host_like(facts), {}, ["For a test."]))[
+        "tune.sh"
+    ]
     guest.host.put("/root/tune.sh", script.encode())
     for _ in range(2):
         sh(guest, f"{FIND_NIC}; NIC=$nic sh /root/tune.sh apply")

@@ -188,10 +188,10 @@ UNLOCKED: dict[str, Callable[[Machine, Json], Json]] = {
 LOCKED: dict[str, Callable[[Machine, Json], Json]] = {
     "build-server": _build_server,
     "prepare": _prepare,
+    "probe": _probe,
     "reboot": _reboot,
     "release": _release,
     "stage": _stage,
-    "survey": _probe,
     "trial": _trial,
     "try-server": _try_server,
 }
@@ -204,7 +204,7 @@ def answer(machine: Machine, name: str, request: Json) -> Json:
         # It has been put back already, or that is now another run's job.
         return {**_summary([]), "gave_up": lease.was_given_up(machine, request["holder"])}
     with machine.locked():
-        if name in ("stage", "survey", "trial", "try-server"):
+        if name in ("probe", "stage", "trial", "try-server"):
             lease.keep_or_leave(machine, request["holder"])
         elif name == "reboot" and not lease.is_held_by(machine, request["holder"]):
             raise AgentError(lease.why_ended(machine, request["holder"]))

@@ -70,9 +70,10 @@ class Meter:
         # Work is sampled at ticks, which stop on an idle CPU, so its interrupts go uncounted.
         # Idle time is measured.
         each_cpu = [max(rate[name], 1 - rate[f"{name} rest"]) for name in names]
-        host = max(rate["cpu"], len(names) - rate["cpu rest"])
+        awake = len(names) - rate["cpu rest"]
         cpu = {f"{name}_cores": rate[name] for name in ("process", "softirq", "steal")}
-        cpu.update(host_cores=host, busiest_cpu=max(each_cpu), cpus=len(each_cpu))
+        cpu.update(host_cores=max(rate["cpu"], awake), awake_cores=awake)
+        cpu.update(busiest_cpu=max(each_cpu), cpus=len(each_cpu))
         return {"cpu": cpu, "counters": {f"{name}_per_second": rate[name] for name in EVENTS}}
 
     def _sample(self) -> dict[str, float]:

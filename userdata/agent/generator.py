@@ -46,7 +46,7 @@ def generate(
         errors="replace",
     ) as twrk:
         try:
-            notices = _await_measuring(twrk, channel, request["warmup"] + request["patience"])
+            notices = _await_measuring(twrk, channel, request["warmup"] + request["timeout"])
             if MEASURING in notices:
                 channel.say("start")
                 meter = Meter(machine, nic, lambda: [twrk.pid])
@@ -57,7 +57,7 @@ def generate(
                 protocol.at_stop()
                 keep(meter.read())
                 interrupts.stop()
-            stdout, stderr = twrk.communicate(timeout=request["patience"])
+            stdout, stderr = twrk.communicate(timeout=request["timeout"])
         except subprocess.TimeoutExpired:
             raise AgentError("twrk did not end in time") from None
         finally:

@@ -107,7 +107,7 @@ class _TrialRequest(TypedDict):
     warmup: float
     duration: float
     reply_timeout: float
-    patience: float
+    timeout: float
     """How long one host's agent waits for another's."""
 
 
@@ -115,7 +115,7 @@ class ServerTrialRequest(_TrialRequest):
     role: Literal["server"]
     watch: list[str]
     """The tunings that must not change during the load."""
-    straggling: float
+    join_timeout: float
     """How long the server waits for the other clients once the first is there."""
 
 

@@ -32,7 +32,7 @@ def await_clients(machine: Machine, request: ServerTrialRequest) -> Iterator[lis
     token, names = request["token"], request["clients"]
     greetings = {f"{name} {token}": name for name in names}
     met: dict[str, ControlChannel] = {}
-    timeout, since = request["patience"], ""
+    timeout, since = request["timeout"], ""
     deadline = time.monotonic() + timeout
     with ExitStack() as opened:
         with _listener() as listener:
@@ -50,7 +50,7 @@ def await_clients(machine: Machine, request: ServerTrialRequest) -> Iterator[lis
                         continue
                     opened.callback(channel.close)
                     if not met:
-                        timeout, since = request["straggling"], " of the first"
+                        timeout, since = request["join_timeout"], " of the first"
                         deadline = time.monotonic() + timeout
                     channel.peer, met[name] = name, channel
         yield [met[name] for name in names]
@@ -58,7 +58,7 @@ def await_clients(machine: Machine, request: ServerTrialRequest) -> Iterator[lis
 
 def find_server(machine: Machine, request: ClientTrialRequest) -> ControlChannel:
     address, token = request["meet_at"], request["token"]
-    deadline = time.monotonic() + request["patience"]
+    deadline = time.monotonic() + request["timeout"]
     while time.monotonic() < deadline:
         _leave_if_called_off(machine, token)
         with suppress(OSError):

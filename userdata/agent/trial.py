@@ -78,7 +78,7 @@ def _serve(machine: Machine, request: ServerTrialRequest, result: TrialResult) -
         moved = [n for n, now in readings(machine, untouched).items() if now != untouched[n]]
         result["drifted"] = drifted(machine, wanted["tunings"], outcomes) + sorted(moved)
         if server.lasts_one_trial:
-            await_hang_up(channels, request["patience"])  # The clients ask it once more.
+            await_hang_up(channels, request["timeout"])  # The clients ask it once more.
             result.update(server.final_report())
 
 
@@ -89,7 +89,7 @@ def _meter_load(
     channels: Sequence[ControlChannel],
     result: TrialResult,
 ) -> None:
-    machine, timeout = server.machine, request["patience"]
+    machine, timeout = server.machine, request["timeout"]
     nic, seconds = Nic(machine), request["warmup"] + request["duration"]
     # On a shared machine, whatever else runs is none of our business.
     scope = None if machine.host_wide else server.processes()
@@ -97,7 +97,7 @@ def _meter_load(
     tunings = request["configuration"]["tunings"]
     with sampling if request["profile"] else nullcontext() as recorded, ExitStack() as ending:
         slow = SlowMeter(machine, nic)
-        hear = partial(expect, channels, join_timeout=request["straggling"])
+        hear = partial(expect, channels, join_timeout=request["join_timeout"])
         try:
             for channel in channels:
                 channel.say("ready")
@@ -129,7 +129,7 @@ def _meter_load(
 
 
 def _load(machine: Machine, request: ClientTrialRequest, result: TrialResult) -> None:
-    address, timeout = request["address"], request["patience"]
+    address, timeout = request["address"], request["timeout"]
     tunings = request["configuration"]["tunings"]
     protocol = protocol_of(machine, request["recipe"], request["options"])
     outcomes = converge(machine, tunings)

@@ -43,8 +43,8 @@ class Image:
         return self.folder / "repository"
 
     @property
-    def workshop(self) -> Path:
-        return self.folder / "workshop"
+    def build_root(self) -> Path:
+        return self.folder / "build-root"
 
 
 def cached_image(recipe: Recipe, progress: Progress) -> Image:
@@ -79,10 +79,10 @@ def build_image(recipe: Recipe, image: Image) -> None:
     for host_key in root.glob("etc/ssh/ssh_host_*"):
         host_key.unlink()
     write_disk(root, image.disk)
-    if recipe.has_workshop:
+    if recipe.keeps_root:
         _write_files(root, {APT_SOURCES: debians_sources, NO_SERVICES: "#!/bin/sh\nexit 101\n"})
         (root / NO_SERVICES).chmod(0o755)
-        root.rename(image.workshop)
+        root.rename(image.build_root)
     else:
         shutil.rmtree(root)
     shutil.rmtree(early)

@@ -9,12 +9,12 @@ from benchlab.bundle import Bundle, build_bundle
 from benchlab.errors import BadInput
 from benchlab.labs.vm import qemu
 from benchlab.labs.vm.addresses import CLOUD_URL, DATA_ADDRESS, GUEST_ADDRESSES
+from benchlab.labs.vm.build_host import build_host_for
 from benchlab.labs.vm.cloud import BUCKET_PATH, REGION, SIGNAL_PATH
 from benchlab.labs.vm.guest import Guest
 from benchlab.labs.vm.launcher import GuestLauncher, open_launcher
 from benchlab.labs.vm.readiness import READY_SECONDS, wait_until_ready
 from benchlab.labs.vm.recipe import BYPASS, DEFAULT
-from benchlab.labs.vm.workshop import workshop_for
 from benchlab.seam import DataPath, Lab, Progress
 from benchlab.settings import Settings
 
@@ -79,5 +79,5 @@ def bypass_lab_of(launcher: GuestLauncher, server: Guest, client: Guest) -> Lab:
     return replace(
         lab_of(server, client),
         data_path=DataPath(DATA_ADDRESS),
-        workshop=workshop_for(server.host, launcher.image.workshop),
+        build_host=build_host_for(server.host, launcher.image.build_root),
     )

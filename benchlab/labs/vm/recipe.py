@@ -110,7 +110,7 @@ class Recipe:
     offered: tuple[str, ...]
     """The packages in the lab's apt repository, which also holds all that they need."""
     more_files: dict[str, str] = field(default_factory=dict, repr=False)
-    has_workshop: bool = field(default=False, repr=False)
+    keeps_root: bool = field(default=False, repr=False)
     """The image's root is also kept as a folder, to build servers in."""
 
     @property
@@ -121,7 +121,7 @@ class Recipe:
     def key(self) -> str:
         parts = (FORMAT, SUITE, self, EARLY_FILES, self.files, ENABLED_UNITS, MASKED_UNITS)
         digest = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-        return f"{digest}-workshop" if self.has_workshop else digest
+        return f"{digest}-build-root" if self.keeps_root else digest
 
 
 # Unpacking a compiler takes an emulated guest minutes.
@@ -132,5 +132,5 @@ BYPASS = Recipe(
     installed=(*DEFAULT.installed, *DPDK, "wrk"),
     offered=(*TOOLS, *FILE_SERVER),
     more_files=DATA_NIC_FILES,
-    has_workshop=True,
+    keeps_root=True,
 )

@@ -33,7 +33,7 @@ def burst_note(experiment: Experiment, settings: Settings) -> str | None:
     preset = experiment.needs.preset or (ROOMY_PRESET if experiment.protocol == "http" else None)
     return (
         f"{limit}, and a long run can use that up.\nCapped rates are then shown as lower bounds."
-        + f" -c preset={preset} has room." * bool(preset)
+        + (f" -c preset={preset} has room." if preset else "")
     )
 
 

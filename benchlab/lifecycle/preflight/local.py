@@ -1,11 +1,19 @@
 """The checks that need no account."""
 
 import shutil
+from dataclasses import replace
 
 from benchlab.durations import format_seconds
 from benchlab.lifecycle import cdk, shell
 from benchlab.lifecycle.preflight.check import Check
-from benchlab.run.estimate import REBOOT_SECONDS, reboot_seconds, with_spare
+from benchlab.runner.estimate import (
+    LEAST_ROUNDS,
+    REBOOT_SECONDS,
+    Estimate,
+    reboot_seconds,
+    total_seconds,
+    with_spare,
+)
 from benchlab.settings import Settings
 from benchlab.settings.ttl import LONGEST_SECONDS
 
@@ -30,14 +38,13 @@ def deploy_seconds(settings: Settings) -> int:
     return DEPLOY_SECONDS + 2 * (reboot_seconds(settings.instance_types.values()) - REBOOT_SECONDS)
 
 
-def check_time(
-    experiment: str, run_seconds: float, settings: Settings, left: float | None
-) -> Check:
+def check_time(estimate: Estimate, settings: Settings, left: float | None) -> Check:
     """Only a warning, since a lab may be wanted for work by hand. `left` is a running lab's."""
-    deploy = deploy_seconds(settings)
+    plan, deploy = estimate.plan, deploy_seconds(settings)
+    run_seconds = total_seconds(estimate.from_the_start())
     needed, there_is = deploy + run_seconds, settings.ttl_seconds if left is None else left
     takes = (
-        f"{experiment} takes about {format_seconds(run_seconds + 59)}, "
+        f"{plan.experiment.name} takes about {format_seconds(run_seconds + 59)}, "
         f"after {format_seconds(deploy)} allowed for the deploy"
     )
     if there_is is None:
@@ -52,4 +59,9 @@ def check_time(
     else:
         more = f"Extend it by {format_seconds(with_spare(needed - left))}"
     detail = f"{takes}: it does not fit in {room}."
+    for rounds in range(plan.rounds or 0, LEAST_ROUNDS - 1, -1) if plan.rounds_may_shrink else ():
+        fewer = replace(estimate, plan=plan.having(rounds=rounds))
+        if deploy + total_seconds(fewer.from_the_start()) <= there_is:
+            detail += f" It would end after about {rounds} of its {plan.rounds} rounds."
+            break
     return Check("time", "warning", detail, f"{more}, or lower --rounds or --duration.")

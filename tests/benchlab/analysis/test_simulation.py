@@ -5,11 +5,9 @@ import random
 
 import pytest
 
-from benchlab.analysis.summary import best_of, result_rows
-from benchlab.analysis.verdicts import metrics_of
+from benchlab.designs import design_of
 from benchlab.experiments import Experiment
-from benchlab.run import make_plan
-from benchlab.run.schedule import visits
+from tests.benchlab.made_up import answers, make_plan, manifest_for, summary_of, trial, with_rates
 
 RUNS = 4000
 NOISE = 0.02
@@ -19,9 +17,8 @@ SIMPLE_WORLDS = ({}, {"drift": 0.1}, {"unequal": True}, {"lead": CPU})
 STEPS = [
     {"name": f"s{n}", "tunings": {f"{'boot' if n == 1 else 'sysctl'}.s{n}": 1}} for n in range(10)
 ]
-PLAN = make_plan(Experiment(name="simulated", steps=STEPS)).model_copy(update={"no_profiles": "-"})
-ABOUT = PLAN.model_dump() | {"metric": RATE, "lab": {"shares_machine": False}}
-SOUND = {"valid": True, "disturbed": False, "lower_bound": [], "limited_by": []}
+MANIFEST = manifest_for(make_plan(Experiment(name="simulated", steps=STEPS)), no_profiles="-")
+PLAIN = trial(answers())
 
 
 def simulate(seed, drift=0.0, unequal=False, boots=0.0, planted=None, factor=1.05, lead=RATE):
@@ -29,26 +26,24 @@ def simulate(seed, drift=0.0, unequal=False, boots=0.0, planted=None, factor=1.0
     dice, trials, level = random.Random(f"noise {seed}"), [], 0.0
     noise = {
         each.name: NOISE * (dice.choice((0.5, 1, 3)) if unequal else 1)
-        for each in PLAN.configurations
+        for each in MANIFEST.variants
     }
-    cpu_dice = random.Random(f"cpu {seed}")
-    for visit in visits(PLAN.model_copy(update={"seed": seed})):
+    cpu_dice, manifest = random.Random(f"cpu {seed}"), MANIFEST.having(seed=seed, metric=lead)
+    for batch in design_of(manifest).batches():
         boot = dice.gauss(0, boots)
-        for slot in visit:
+        for each in batch.trials:
             level += drift * (1 / 96 + dice.gauss(0, 0.05))
-            name = slot.configuration.name
-            rate = math.exp(level + boot + dice.gauss(0, noise[name]))
-            rate *= factor if planted in slot.configuration.steps else 1
+            name, effect = each.variant.name, factor if planted in each.variant.steps else 1
+            leading = effect * math.exp(level + boot + dice.gauss(0, noise[name]))
             # Noise of its own is the worst case: each metric can then err by itself.
-            other = math.exp(level + boot + cpu_dice.gauss(0, noise[name]))
-            other *= factor if planted in slot.configuration.steps else 1
-            figures = {RATE: rate, CPU: other} if lead == RATE else {CPU: rate, RATE: other}
-            trials.append({"round": slot.round, "configuration": name, **figures, **SOUND})
-    about = ABOUT | {"metric": lead}
-    rows = result_rows(about, trials)
-    return {row["name"]: row["verdict"] for row in rows} | {
-        "best": best_of(rows, trials, metrics_of(about), len(rows), "baseline")
-    }
+            other = effect * math.exp(level + boot + cpu_dice.gauss(0, noise[name]))
+            rates = (leading, other) if lead == RATE else (other, leading)
+            trials.append(with_rates(PLAIN, *rates, round=each.round, configuration=name))
+    return summary_of(manifest, trials)
+
+
+def verdicts(summary):
+    return {each.contrast.name: each.verdict.word for each in summary.results}
 
 
 @pytest.mark.parametrize(
@@ -61,7 +56,7 @@ def simulate(seed, drift=0.0, unequal=False, boots=0.0, planted=None, factor=1.0
 )
 def test_ten_steps_with_no_effect_seldom_get_any_false_verdict(world):
     false = sum(
-        any(v in ("gain", "loss", "trade-off") for v in simulate(n, **world).values())
+        any(v in ("gain", "loss", "trade-off") for v in verdicts(simulate(n, **world)).values())
         for n in range(RUNS)
     )
     print(f"{false / RUNS:.1%} false")
@@ -69,10 +64,12 @@ def test_ten_steps_with_no_effect_seldom_get_any_false_verdict(world):
 
 
 def test_a_lone_gain_of_five_percent_is_mostly_found():
-    found = sum(simulate(n, planted=f"s{n % 10}")[f"s{n % 10}"] == "gain" for n in range(RUNS))
+    steps = [f"s{n % 10}" for n in range(RUNS)]
+    found = sum(verdicts(simulate(n, planted=step))[step] == "gain" for n, step in enumerate(steps))
     print(f"{found / RUNS:.1%} found")
     assert found >= 0.7 * RUNS
 
 
 def test_a_harmful_step_seldom_makes_a_winner_of_the_one_before_it():
-    assert sum(bool(simulate(n, planted="s5", factor=0.8)["best"]) for n in range(1000)) <= 10
+    runs = (simulate(n, planted="s5", factor=0.8) for n in range(1000))
+    assert sum(bool(each.best_of("tserve")) for each in runs) <= 10

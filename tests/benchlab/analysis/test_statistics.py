@@ -3,7 +3,7 @@ import math
 import pytest
 from scipy.stats import ttest_rel
 
-from benchlab.analysis.statistics import Gain, paired_gain, verdicts
+from benchlab.analysis.statistics import Gain, corrected, paired_gain
 
 
 def test_agrees_with_a_paired_t_test_on_logs():
@@ -20,7 +20,7 @@ def test_one_round_settles_nothing():
     gain = paired_gain([(100, 300)])
 
     assert (gain.estimate, gain.interval) == (pytest.approx(2), None)
-    assert verdicts({"a": gain}) == {"a": "inconclusive"}
+    assert corrected({"a": gain}) == {"a": "inconclusive"}
 
 
 def test_holm_stops_at_the_first_miss_and_negligible_comes_first():
@@ -32,7 +32,7 @@ def test_holm_stops_at_the_first_miss_and_negligible_comes_first():
         "after the miss": Gain(0.1, (0.01, 0.2), 0.04),
     }
 
-    assert verdicts(gains) == {
+    assert corrected(gains) == {
         "tiny": "negligible",
         "down": "loss",
         "up": "gain",

@@ -1,21 +1,20 @@
 import pytest
 
-from benchlab.analysis.summary import summarize
 from benchlab.experiments import load_experiment
-from benchlab.report.words import answer, cautions
-from benchlab.run import make_plan
-from tests.benchlab.run.answers import answers, trial
+from benchlab.report.data import summary_json
+from benchlab.report.run import answer
+from benchlab.report.sections.cautions import cautions
+from tests.benchlab.made_up import answers, make_plan, manifest_for, summary_of, trial
 
 LOW, HIGH = [100, 200, 300, 400, 500], [150, 302, 449, 601, 750]
 NEAR_LOW = [101, 199, 301, 398, 503]
 CAPPED = {"server": {"counters": {"pps_allowance_exceeded": 999}}}
-LAB = {"caveat": "", "shares_machine": False}
 BROKEN = {"errors": {"read": 1}}
 
 
-def about(*steps, ablate=False):
-    plan = make_plan(load_experiment("http"), rounds=5, steps=steps, ablate=ablate)
-    return plan.model_dump() | {"metric": "requests_per_second", "lab": LAB}
+def manifest(*steps, ablate=False):
+    plan = make_plan(load_experiment("http"), "stock", rounds=5, steps=steps, ablate=ablate)
+    return manifest_for(plan)
 
 
 def trials(name, rates, **how):
@@ -23,7 +22,7 @@ def trials(name, rates, **how):
 
 
 def noqueue(given):
-    return summarize(about("noqueue"), given)["steps"][1]
+    return summary_json(summary_of(manifest("noqueue"), given))["steps"][1]
 
 
 @pytest.mark.parametrize(
@@ -63,8 +62,8 @@ def test_the_rounds_that_it_says_would_settle_a_step_do():
 def test_the_best_is_not_just_the_highest():
     lucky = [100, 200, 300, 400, 9000]
     given = trials("baseline", LOW) + trials("netfilter", HIGH) + trials("noqueue", lucky)
-    summary = summarize(about("netfilter", "noqueue"), given)
-    assert answer(about(), summary) == (
+    summary = summary_of(manifest("netfilter", "noqueue"), given)
+    assert answer(summary) == (
         "From 261 requests per second to 391 with the steps up to netfilter: "
         "+50.2% (+49.6% to +50.8%). What helped: netfilter (+50.2%)."
     )
@@ -72,20 +71,20 @@ def test_the_best_is_not_just_the_highest():
 
 def test_in_an_ablation_the_best_may_lack_a_step():
     given = trials("baseline", LOW) + trials("full", NEAR_LOW) + trials("without-noqueue", HIGH)
-    summary = summarize(about("netfilter", "noqueue", ablate=True), given)
-    assert "with every step but noqueue" in answer(about(), summary)
-    assert "What hurt: noqueue" in answer(about(), summary)
+    summary = summary_of(manifest("netfilter", "noqueue", ablate=True), given)
+    assert "with every step but noqueue" in answer(summary)
+    assert "What hurt: noqueue" in answer(summary)
 
 
 def test_a_control_that_differs_is_a_caution_and_never_the_best():
-    summary = summarize(about(), trials("baseline", LOW) + trials("control", HIGH))
-    assert "no configuration was shown to beat it" in answer(about(), summary)
-    assert "The baseline differed from itself" in cautions(about(), summary)[0]
+    summary = summary_of(manifest(), trials("baseline", LOW) + trials("control", HIGH))
+    assert "no configuration was shown to beat it" in answer(summary)
+    assert "The baseline differed from itself" in next(cautions(summary))
 
 
 def test_a_run_that_was_cut_short_says_so():
-    summary = summarize(about(), trials("baseline", LOW) + trials("control", NEAR_LOW[:3]))
-    assert cautions(about(), summary) == [
+    summary = summary_of(manifest(), trials("baseline", LOW) + trials("control", NEAR_LOW[:3]))
+    assert list(cautions(summary)) == [
         "The run is unfinished: it has 3 of 5 rounds.",
         "This is a preview: it has fewer than five rounds.",
     ]
@@ -97,14 +96,26 @@ def test_a_step_that_often_breaks_the_server_gets_no_credit_for_the_rest():
         + trials("noqueue", HIGH)[:3]
         + trials("noqueue", HIGH, **BROKEN)[3:]
     )
-    summary = summarize(about("noqueue"), given)
-    step = summary["steps"][1]
+    summary = summary_of(manifest("noqueue"), given)
+    step = summary_json(summary)["steps"][1]
     assert (step["verdict"], step["reason"]) == ("inconclusive", "it failed in 2 trials")
-    assert summary["best"] is None
-    assert "noqueue failed in 2 trials" in cautions(about("noqueue"), summary)[0]
+    assert summary.best_of("tserve") is None
+    assert "noqueue failed in 2 trials" in next(cautions(summary))
 
 
 def test_one_capped_baseline_trial_does_not_hide_the_best():
     baseline = trials("baseline", LOW)[:4] + trials("baseline", LOW, **CAPPED)[4:]
     given = baseline + trials("netfilter", NEAR_LOW) + trials("noqueue", HIGH)
-    assert summarize(about("netfilter", "noqueue"), given)["best"]["name"] == "noqueue"
+    assert (
+        summary_of(manifest("netfilter", "noqueue"), given).best_of("tserve").variant.name
+        == "noqueue"
+    )
+
+
+def test_a_loss_against_a_side_that_often_fails_is_not_believed():
+    given = trials("baseline", HIGH)[:3] + trials("baseline", HIGH, **BROKEN)[3:]
+    step = noqueue(given + trials("noqueue", LOW))
+    assert (step["verdict"], step["reason"]) == (
+        "inconclusive",
+        "the other side failed in 2 trials",
+    )

@@ -2,24 +2,24 @@
 
 import random
 from dataclasses import dataclass, field
+from functools import cache
 
-from benchlab.analysis.capacity import summarize_capacity
-from benchlab.capacity.limit import Limit, lowest_rate, outcome_of
-from benchlab.capacity.search import CONFIRMATIONS, next_probe
-from benchlab.run.record import Setting, record_trial
-from tests.benchlab.run.answers import answers
+from benchlab.designs import design_of
+from benchlab.designs.capacity import Capacity, parse_limit
+from benchlab.experiments import load_experiment
+from benchlab.model.run import Run
+from benchlab.runner.record import record_trial
+from benchlab.seam import Lab
+from tests.benchlab.made_up import answers, data_of, manifest_for
 
-LIMIT, SECONDS = Limit(p99_us=1000, timeout_us=2_000_000), 5
-RULES = {"confirmations": CONFIRMATIONS, "least_samples": 1000, "lowest_rate": lowest_rate(SECONDS)}
+LIMIT, SECONDS = parse_limit("1ms", timeout_seconds=2), 5
 
 
 def open_loop(rate, p99=500, achieved=None, timeouts=0, **differences):
     answered = rate * SECONDS - timeouts
     histogram = [[p99 // 3, answered - answered // 10], [p99, answered // 10]]
-    load = {"latency_histogram_us": histogram, "errors": {"timeout": timeouts}}
-    found = answers(achieved or rate, **load | {"cpu_limited": False} | differences)
-    found["client"]["load"]["rate"] = rate
-    return found
+    load = {"latency_histogram_us": histogram, "errors": {"timeout": timeouts}, "rate": rate}
+    return answers(achieved or rate, **load | differences)
 
 
 @dataclass
@@ -46,21 +46,21 @@ class Queue:
         return open_loop(rate, min(int(p99) + 1, 900_000))
 
 
-def judged(probe, given, number=1):
-    trial = record_trial(number, "baseline", given, Setting(), may_overload=True)
-    return trial | LIMIT.judge(probe, trial, given["client"]["load"])
+@cache
+def search_manifest():
+    plan = Capacity.plan_for(load_experiment("http"), steps=[]).having(capacity=LIMIT)
+    return manifest_for(design_of(plan).in_lab(Lab("aws", "", None, None, "")))
 
 
 def search(server):
     """What was found, and the trials."""
-    trials, outcomes = [], []
-    while probe := next_probe(outcomes, RULES["lowest_rate"]):
-        trials.append(judged(probe, server(probe.rate)) | {"retried": False, "ends_search": False})
-        outcomes.append(outcome_of(trials[-1]))
-    trials[-1]["ends_search"] = True
+    design, trials = design_of(search_manifest()), []
+    while batches := design.batches(trials):
+        (scheduled,) = batches[0].trials
+        made = record_trial(scheduled, server(scheduled.rate), search_manifest())
+        trials.append(design.annotated(made, trials))
     return finding(trials), trials
 
 
 def finding(trials):
-    about = {"capacity": RULES, "configurations": [{"name": "baseline", "description": ""}]}
-    return summarize_capacity(about, trials)["configurations"][0]
+    return data_of(Run(search_manifest(), trials))["configurations"][0]

@@ -1,12 +1,14 @@
 import pytest
 
-from benchlab.capacity.limit import parse_limit
-from benchlab.capacity.search import Phase, Probe
-from tests.benchlab.capacity.servers import judged, open_loop
+from benchlab.designs.capacity import judged_against, parse_limit
+from benchlab.store.lines import trial_json
+from tests.benchlab import made_up
+from tests.benchlab.capacity.servers import LIMIT, open_loop, search_manifest
 
 
 def trial(rate=10_000, **load):
-    return judged(Probe(Phase.sweep, rate), open_loop(rate, **load))
+    made = made_up.trial(open_loop(rate, **load), rate=rate, phase="sweep")
+    return trial_json(judged_against(LIMIT, made), search_manifest())
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ from statistics import median, quantiles
 
 import pytest
 
-from benchlab.capacity.search import CONFIRMATIONS, MOST_TRIALS, RESOLUTION
+from benchlab.designs.rate_search import CONFIRMATIONS, MOST_TRIALS, RESOLUTION
 from tests.benchlab.capacity.servers import Queue, finding, open_loop, search
-from tests.benchlab.run.answers import answers
-from tests.benchlab.run.stand_ins import STOLEN
+from tests.benchlab.made_up import answers
+from tests.benchlab.runner.stand_ins import STOLEN
 
 SEARCHES = 200
 
@@ -86,7 +86,7 @@ def test_a_rate_at_which_the_server_sometimes_breaks_is_not_the_answer():
 def test_with_no_rate_that_keeps_the_limit_there_is_only_the_lowest_p99():
     found, trials = search(Queue(-20_000, 100_000))
     assert (found["verdict"], found["rate"]) == ("none", None)
-    assert found["lowest_p99"]["p99_us"] == min(each["p99_us"] for each in trials[1:]) > 1000
+    assert found["lowest_p99"]["p99_us"] == min(each.p99_us for each in trials[1:]) > 1000
 
 
 def test_a_server_that_never_keeps_it_twice_has_no_answer():

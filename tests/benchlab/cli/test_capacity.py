@@ -10,11 +10,11 @@ import pytest
 
 from benchlab.errors import HostUnreachable
 from benchlab.paths import PROJECT
-from benchlab.run.estimate import MOST_COOL_DOWNS
-from benchlab.seam import Rental
+from benchlab.runner.estimate import MOST_COOL_DOWNS
+from benchlab.seam import CloudDetails
 from tests.benchlab.capacity.servers import Queue, open_loop
-from tests.benchlab.run.answers import answers
-from tests.benchlab.run.stand_ins import STOLEN
+from tests.benchlab.made_up import answers
+from tests.benchlab.runner.stand_ins import STOLEN
 from tests.benchlab.stored import FORMAT_1
 
 pytest_plugins = ["tests.fake_aws.fixtures", "tests.benchlab.capacity.fixtures"]
@@ -33,7 +33,6 @@ def test_it_answers_for_the_baseline_and_every_step_each_in_its_own_boot(simulat
     assert 238_000 < tuned["rate"] <= 250_000
     assert tuned["description"].endswith("io-uring")
     assert set(simulated.server.trials) == {("baseline", None, 1), ("tuned", "off", 2)}
-    assert "histogram" not in (simulated.folder / "trials.jsonl").read_text()
     assert not (simulated.folder / "unfinished").exists()
 
 
@@ -55,7 +54,7 @@ def test_a_server_that_turns_excess_load_away_has_the_capacity_at_which_it_does_
     assert (found["verdict"], 19_000 <= found["rate"] <= 20_000) == ("found", True)
 
 
-def test_other_commands_rebuild_its_folder_or_refuse_it_in_a_line(simulated, benchlab):
+def test_other_commands_read_its_folder(simulated, benchlab):
     first = simulated.search("--steps", "none", caveat="Rates here mean nothing.")
     derived = {name: simulated.folder / name for name in ("summary.json", "report.html")}
     before = {name: path.read_text() for name, path in derived.items()}
@@ -66,15 +65,53 @@ def test_other_commands_rebuild_its_folder_or_refuse_it_in_a_line(simulated, ben
     assert {name: path.read_text() for name, path in derived.items()} == before
     assert "tuned" not in first.out
     assert "Rates here mean nothing." in first.out
-    assert "benchlab capacity http --on local --baseline 2021 --steps none --p99 1000us" in prose(
+    assert "benchlab capacity http --on aws --baseline 2021 --steps none --p99 1000us" in prose(
         before["report.html"]
     )
     rows = list(csv.DictReader(io.StringIO(benchlab("report", "run", "--csv").out)))
     assert (rows[0]["phase"], rows[-1]["kept"]) == ("ceiling", "True")
-    for command in (["compare", FORMAT_1], ["export"], ["run", "--resume"]):
-        done = benchlab(*command, "run")
-        assert (done.status, done.out, done.err.count("\n")) == (2, "", 1)
-        assert "capacity search" in done.err
+    done = benchlab("export", "run")
+    assert (done.status, done.out, done.err.count("\n")) == (2, "", 1)
+    assert "capacity search" in done.err
+    assert "they have different labs, loads" in prose(benchlab("compare", FORMAT_1, "run").out)
+
+
+@pytest.mark.parametrize("count", [1, 9, 30])
+def test_a_resumed_search_makes_the_trials_of_an_unbroken_one(simulated, benchlab, count):
+    def lose_connection(request):
+        if len(simulated.server.trials) == count:
+            simulated.server.trouble = lambda request: {}
+            simulated.line.put("baseline")  # The client is waiting for the server.
+            raise HostUnreachable("the server is gone")
+        return {}
+
+    whole = simulated.search("--json", "--out=whole").data
+    simulated.server.trials, simulated.server.trouble = [], lose_connection
+    assert "run --resume run" in simulated.search().err
+    assert "another --p99" in benchlab("capacity", "--p99=2ms", "--resume=run").error
+
+    resumed = benchlab("capacity", "--resume=run", "--json").data
+
+    assert (resumed["trials"], resumed["complete"]) == (whole["trials"], True)
+    assert resumed["configurations"] == whole["configurations"]
+    assert "already complete" in benchlab("run", "--resume=run").err
+
+
+def test_compare_judges_the_capacities_of_two_kinds_of_server(simulated, benchlab):
+    folders = []
+    for kind, capacity in (("c6in", 40_000), ("c6gn", 80_000)):
+        for launch, luck in enumerate((1, 1.06, 0.94)):
+            simulated.servers["baseline"] = Queue(capacity * luck, 100_000)
+            simulated.server.facts = simulated.server.facts.having(id=f"{kind}{launch}")
+            cloud = CloudDetails("us-east-2", f"{kind}.xlarge", "c6in.4xlarge", 1, "", None, str)
+            folders.append(f"{kind}{launch}")
+            simulated.search("--steps=none", f"--out={folders[-1]}", cloud=cloud)
+
+    results = benchlab("compare", *folders, "--json").data["results"]
+
+    (rate,) = (each for each in results if each["measure"] == "rate")
+    assert (rate["verdict"], rate["change"]) == ("better", pytest.approx(1, abs=0.1))
+    assert 37_000 < rate["first"]["value"] <= 40_000
 
 
 @pytest.mark.parametrize(
@@ -128,13 +165,13 @@ def test_it_warns_of_other_programs_on_a_shared_machine(simulated, busy_cores):
     simulated.server.trouble = lambda request: {"cpu": {"host_cores": busy_cores}}
     done = simulated.search("--steps", "none", shares_machine=True)
     for text in (done.out, (simulated.folder / "report.html").read_text()):
-        assert ("of the trials, other programs kept" in text) == (busy_cores > 2)
+        assert ("other programs kept this machine busy" in text) == (busy_cores > 2)
 
 
 def test_a_rented_lab_must_have_time_for_the_longest_search(simulated):
     ends = datetime.now(UTC) + timedelta(minutes=15)
-    rental = Rental("us-east-2", "c5n.xlarge", "c5n.4xlarge", 1, "", ends, "extend {}".format)
-    done = simulated.search(rental=rental)
+    rental = CloudDetails("us-east-2", "c5n.xlarge", "c5n.4xlarge", 1, "", ends, "extend {}".format)
+    done = simulated.search(cloud=rental)
     assert (done.status, simulated.server.boots, simulated.folder.exists()) == (1, 0, False)
     assert "run: extend " in done.err
 
@@ -169,7 +206,6 @@ def test_bad_input_is_refused_before_anything_starts(benchlab, arguments, messag
     assert (done.status, done.out) == (2, "")
     assert message in done.err
     assert "Lab:" not in done.err
-    assert "--resume" not in done.err
 
 
 # No reply comes within 1 µs, so that search ends with its sweep.

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from benchlab.run.folder import RunFolder
 from tests.benchlab.stored import FORMAT_1, copy_of_run
 
-pytest_plugins = ["tests.fake_aws.fixtures", "tests.benchlab.run.lineups"]
+pytest_plugins = ["tests.fake_aws.fixtures", "tests.benchlab.runner.rented"]
 LUCK = (1.0, 1.01, 0.99)
 INTEL = {"server_type": "c6in.xlarge", "server_dollars_per_hour": 0.36}
 # Older runs, such as the ones above, do not record their placement group.
@@ -31,6 +30,7 @@ def side(tmp_path):
                 for trial in trials:
                     trial["requests_per_second"] = rate * LUCK[index]
                     trial["cpu_us_per_request"]["server"] = 4e6 / trial["requests_per_second"]
+                    trial["cpu"]["client"]["cpus"] = 16
                     trial["latency_us"]["p99"] = 1e9 / trial["requests_per_second"]
                 also(about, trials)
 
@@ -39,6 +39,11 @@ def side(tmp_path):
         return list(map(launch, range(3)))
 
     return make
+
+
+def change_recipe(about, **keys):
+    for each in about["configurations"]:
+        each["recipe"] |= keys
 
 
 def verdicts(data, configuration="baseline"):
@@ -73,8 +78,7 @@ def test_a_slower_side_that_uses_less_cpu_is_a_trade_off_and_never_better(benchl
 @pytest.mark.parametrize(("key", "shown"), [("digest", "source"), ("run", "run")])
 def test_runs_whose_server_changed_are_not_called_the_same(benchlab, tmp_path, key, shown):
     def edit(about, trials):
-        recipe = about["configurations"][0]["recipe"]
-        recipe[key] = f"{recipe[key]} new"
+        change_recipe(about, **{key: f"{about['configurations'][0]['recipe'][key]} new"})
 
     same, changed = copy_of_run(tmp_path / "same"), copy_of_run(tmp_path / "changed", edit)
     assert "were the same" in benchlab("compare", FORMAT_1, same).out
@@ -86,11 +90,11 @@ def test_compare_and_report_agree_on_a_bypass_run_with_a_faster_tuned_kernel(ben
     stored, folder = FORMAT_1.with_name("bypass"), tmp_path / "tuned"
     shutil.copytree(stored, folder)
     about = json.loads((folder / "run.json").read_text())
-    trials = RunFolder(stored).read().trials
+    trials = list(map(json.loads, (stored / "trials.jsonl").read_text().splitlines()))
     kernel, tuned = "kernel-610b-1w", "tuned-610b-1w"
     about["configurations"].append(about["configurations"][0] | {"name": tuned})
     faster = [
-        each | {"configuration": tuned, about["metric"]: 1.3 * each[about["metric"]]}
+        each | {"configuration": tuned, "cpu_us_per_request": {"server": 8, "client": 8}}
         for each in trials
         if each["configuration"] == kernel
     ]
@@ -127,9 +131,12 @@ def test_runs_on_one_instance_are_one_launch(benchlab, side):
         (lambda about: about["lab"]["rental"].update(client_type="c5n.large"), "different clients"),
         (lambda about: about["lab"]["rental"].update(placement_group=False), "placements"),
         (lambda about: about.update(baseline="stock"), "different baselines"),
-        (lambda about: about["experiment"].update(server="nginx"), "different servers"),
-        (lambda about: about["configurations"][0]["recipe"].update(path="/b"), "recipe differs"),
-        (lambda about: about["configurations"][0]["recipe"].update(digest="b"), "recipe differs"),
+        (
+            lambda about: change_recipe(about, name="nginx"),
+            "different servers",
+        ),
+        (lambda about: change_recipe(about, path="/b"), "recipe differs"),
+        (lambda about: change_recipe(about, digest="b"), "recipe differs"),
     ],
 )
 def test_no_verdict_where_something_else_could_be_the_cause(benchlab, side, change, reason):
@@ -169,7 +176,7 @@ def test_lineups_are_compared_server_by_server(benchlab, rented):
     }
     one_each = benchlab("compare", "c6in0", "c6gn0").out
     assert re.search(r"hyper/full +4[\d,]+ +7[\d,]+ +\+\d\d.\d%\n", one_each)
-    assert "[2] gnet failed before the first trial" in one_each
+    assert "[2] gnet could not be built or started" in one_each
     assert "hyper/all" in benchlab("compare", "c6in0", "c6in1").out
 
 
@@ -186,8 +193,7 @@ def test_it_says_when_the_clients_kernel_changed_with_the_servers(benchlab, side
 @pytest.mark.parametrize(("image", "is_judged"), [("app:latest", False), ("app@sha256:ab", True)])
 def test_a_pulled_image_is_judged_only_if_it_cannot_have_moved(benchlab, side, image, is_judged):
     def pulled(about, trials):
-        recipe = about["configurations"][0]["recipe"]
-        recipe |= {"image": image, "image_from": "registry", "probe": None}
+        change_recipe(about, image=image, image_from="registry", probe=None)
 
     folders = *side("intel", INTEL, 1e6, also=pulled), *side("arm", GRAVITON, 2e6, also=pulled)
     assert any(verdicts(benchlab("compare", *folders, "--json").data)) == is_judged

@@ -4,7 +4,7 @@ import pytest
 
 from benchlab.errors import HostUnreachable, LabIsTaken
 
-pytest_plugins = ["tests.fake_aws.fixtures", "tests.benchlab.run.lineups"]
+pytest_plugins = ["tests.fake_aws.fixtures", "tests.benchlab.runner.rented"]
 RUN = ("run", "--on=aws", "--steps=none", "--rounds=2", "--out=out")
 
 

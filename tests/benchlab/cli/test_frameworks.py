@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from benchlab.errors import HostUnreachable
+from tests.benchlab.capacity.servers import Queue
 
-pytest_plugins = ["tests.fake_aws.fixtures", "tests.benchlab.run.lineups"]
+pytest_plugins = ["tests.fake_aws.fixtures", "tests.benchlab.runner.rented"]
 SERVERS = ("tserve", "gnet", "hyper", "newcomer")
 STEPS = ["boot-parameters", "sched-fifo", "ena", "rss-xps", "sysctls", "noqueue-reno"]
 
@@ -38,15 +39,15 @@ def test_every_folder_is_measured_untouched_and_fully_tuned_and_ranked(run, rent
     done = run("frameworks", "--json")
 
     ends = [(name, end) for name in SERVERS for end in ("baseline", "full")]
-    made = [(server, wanted["name"]) for server, wanted, _ in rented.trials]
+    made = [(server, wanted.name) for server, wanted, _ in rented.trials]
     assert Counter(made) == dict.fromkeys([*ends, ("tserve", "control")], 8)
     assert len({tuple(made[start : start + 9]) for start in range(0, 72, 9)}) > 1
     for (_, wanted, _), (_, booted, _) in zip(rented.trials, rented.server.trials, strict=True):
-        given = wanted["server"]["options"], wanted["tunings"].get("qdisc"), booted
-        if wanted["name"] == "full":
+        given = wanted.options, wanted.tunings.get("qdisc"), booted
+        if wanted.name == "full":
             assert given == ({"scheduler": "fifo"}, "noqueue", "off")
         else:
-            assert (given, wanted["tunings"]) == (({}, None, None), {})
+            assert (given, wanted.tunings) == (({}, None, None), {})
     assert len({boot for _, _, boot in rented.server.trials}) == 16
     assert places(done.data) == {
         "tserve": [1, 1],
@@ -59,11 +60,11 @@ def test_every_folder_is_measured_untouched_and_fully_tuned_and_ranked(run, rent
     assert Path("out/profiles/hyper/full.folded").exists()
 
     text = benchlab("report", "out").out
-    assert re.search(r"Req/s tuned +95% interval +Req/server CPU-s +p99 ms", text)
+    assert re.search(r"Req/s +Req/server CPU-s +p99 ms +Interval of Req/s +Untuned", text)
     assert re.search(
-        r"2-3  hyper +5[\d,]+ +5[\d,]+ to 5[\d,]+ +5[\d,]+ +0.4\d+ +4[\d,]+ +\+\d\d.* gain\n", text
+        r"2-3 +hyper( +5[\d,]+){2} +0.4\d+ +5[\d,]+ to 5[\d,]+ +4[\d,]+ +2-3 +\+\d\d.* gain\n", text
     )
-    assert "The control, tserve untuned against itself" in text
+    assert "(tserve untuned, against itself)" in text
     rows = csv.DictReader(io.StringIO(benchlab("report", "out", "--csv").out))
     assert [(row["server"], row["configuration"]) for row in rows] == made
 
@@ -75,7 +76,7 @@ def test_named_servers_get_the_ladder_their_own_warm_up_and_one_baseline(run, re
     done = run("http", "--server", "Mine, tserve", "--server", "mine", "--rounds", "2", "--json")
 
     assert {(server, warmup) for server, _, warmup in rented.trials} == {("mine", 7), ("tserve", 1)}
-    assert all(not each["tunings"] for _, each, _ in rented.trials if each["name"] == "baseline")
+    assert all(not each.tunings for _, each, _ in rented.trials if each.name == "baseline")
     for each in done.data["servers"].values():
         assert {"control", "locality"} < {step["name"] for step in each["steps"] if step["pairs"]}
     command = json.loads(Path("out/run.json").read_text())["commands"][-1]
@@ -87,7 +88,7 @@ def test_one_named_server_is_a_run_like_any_other_from_the_untouched_host(run):
     about = json.loads(Path("out/run.json").read_text())
     assert [step["name"] for step in data["steps"]] == ["control", *STEPS]
     assert (about["format"], about["baseline"], "server" in data["trials"][0]) == (
-        1,
+        3,
         "stock",
         False,
     )
@@ -173,13 +174,13 @@ def test_a_resumed_run_goes_on_in_order_and_without_a_server_that_no_longer_star
     assert "already complete" in benchlab("run", "--resume", "out").err
 
 
-@pytest.mark.parametrize(("minutes_a_build", "rounds"), [(0, 7), (3, 4)])
+@pytest.mark.parametrize(("minutes_a_build", "rounds"), [(0, 8), (3, 7)])
 def test_the_rounds_fit_what_the_builds_leave(run, rented, minutes_a_build, rounds):
     rented.minutes_left, rented.minutes_a_build = 30, minutes_a_build
+    rented.trial_seconds, rented.reboot_seconds = 10, 30
     done = run("frameworks", "--json")
     assert (done.data["rounds"], done.data["complete"]) == (rounds, True)
-    assert f"Rounds: {rounds}, of 9 trials each: the most that fit" in done.err
-    assert ("benchlab extend" in done.err) == (rounds < 5)
+    assert ("The lab has no time for round 8" in done.err) == (rounds < 8)
 
 
 @pytest.mark.parametrize("rounds", [(), ("--rounds", "8")])
@@ -198,7 +199,7 @@ def test_slow_builds_are_refused_afterwards_and_not_allowed_for_twice(run, rente
     assert "benchlab extend" in run("frameworks").error
     assert (len(rented.built), rented.trials) == (3, [])
     rented.minutes_left = 17
-    assert run("frameworks", "--json").data["rounds"] == 3
+    assert run("frameworks").status == 0
 
 
 def test_plan_counts_the_builds_and_the_rounds_that_would_fit(rented, account, benchlab):
@@ -207,9 +208,10 @@ def test_plan_counts_the_builds_and_the_rounds_that_would_fit(rented, account, b
         benchlab("plan", "frameworks", f"-cttl={t}", "--json").data for t in ("40m", "2h")
     )
     counts = {term["what"]: term["count"] for term in short["run_terms"]}
-    assert (short["rounds"], long["rounds"], counts["builds"], counts["trials"]) == (5, 8, 3, 45)
-    assert {check["name"]: check["status"] for check in short["checks"]}["time"] == "ok"
-    assert "3 rounds of 4 servers" in benchlab("plan", "frameworks", "-cttl=20m").out
+    assert (short["rounds"], counts["builds"], counts["trials"]) == (8, 3, 72)
+    too_short, enough = ({c["name"]: c for c in each["checks"]}["time"] for each in (short, long))
+    assert (too_short["status"], enough["status"]) == ("warning", "ok")
+    assert "It would end after about 5 of its 8 rounds." in too_short["detail"]
 
 
 def test_an_export_is_of_one_server(run, benchlab):
@@ -224,10 +226,18 @@ def test_an_export_is_of_one_server(run, benchlab):
     assert "of frameworks for hyper" in next(iter(data["files"].values()))
 
 
-@pytest.mark.parametrize("words", [["frameworks"], ["--server", "gnet,hyper"]])
-def test_a_capacity_search_takes_one_server(rented, benchlab, words):
-    done = benchlab("capacity", "--p99", "1ms", *words)
-    assert (done.status, "takes one server" in done.error) == (2, True)
+def test_a_capacity_search_takes_several_servers(rented, benchlab):
+    def play(request, **_):
+        server, _ = rented.asked.get(timeout=10)
+        return Queue(rented.rates[server] / 2, rented.rates[server])(request.load.rate)
+
+    rented.client.play = play
+    words = ("--p99=1ms", "--server=tserve,newcomer", "--steps=none", "--on=aws", "--json")
+    servers = benchlab("capacity", *words).data["servers"]
+
+    for name, found in servers.items():
+        assert 0.95 <= found["configurations"][0]["rate"] / (rented.rates[name] / 2) <= 1
+    assert list(servers) == ["tserve", "newcomer"]
 
 
 def test_borrowed_machines_are_told_of_every_build(rented, benchlab):

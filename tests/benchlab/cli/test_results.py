@@ -1,18 +1,22 @@
 """benchlab report and compare, on the stored runs."""
 
 import csv
+import html
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
+from markdown_it import MarkdownIt
 
-from benchlab.run import is_finished
-from benchlab.run.folder import RunFolder
-from tests.benchlab.stored import EVERY_RUN, FORMAT_1, FORMAT_2, copy_of_run
+from benchlab.model.readings import percentile
+from benchlab.runner.launch import is_finished
+from benchlab.store.folder import RunFolder
+from tests.benchlab.stored import EVERY_RUN, FORMAT_1, FORMAT_2, FORMAT_3, copy_of_run
 
 pytest_plugins = ["tests.fake_aws.fixtures"]
 
@@ -40,7 +44,9 @@ def test_a_stored_run_opens_whole_with_the_results_that_it_had(benchlab, tmp_pat
     assert_holds(done.data, json.loads((stored / "summary.json").read_text()))
     profiles = (folder / "report.html").read_text().count('<script type="text/plain"')
     assert profiles == len(list(stored.rglob("*.folded")))
-    assert stored.name.startswith("capacity") or is_finished(RunFolder(folder))
+    assert is_finished(RunFolder(folder))
+    for name in ("run.json", "trials.jsonl"):
+        assert (folder / name).read_bytes() == (stored / name).read_bytes()
 
 
 def test_a_stored_run_is_exported(benchlab):
@@ -80,7 +86,7 @@ def test_damage_deeper_in_a_description_is_named(benchlab, tmp_path, damage):
 
 
 def test_a_fault_of_benchlabs_own_is_not_called_damage(benchlab, tmp_path, monkeypatch):
-    monkeypatch.setattr("benchlab.report.terminal.main_table", lambda *_: {}["a bug"])
+    monkeypatch.setattr("benchlab.report.run.answer", lambda *_: {}["a bug"])
     with pytest.raises(KeyError, match="a bug"):
         benchlab("report", copy_of_run(tmp_path / "run"))
 
@@ -98,14 +104,13 @@ def test_a_damaged_line_is_named_and_the_rest_is_saved(benchlab, tmp_path):
     "damage",
     [
         {"requests_per_second": 0},
-        {"requests_per_cpu_second": float("inf")},
+        {"requests_per_second": float("inf")},
         {"latency_us": {"p98": 5}},
         {"latency_us": {"p99": 5, "p50": None}},
         {"cpu": {"server": {}}},
-        {"counters": {"server": {"interrupts_per_second": "5"}, "client": {}}},
+        {"counters": {"server": {"interrupts_per_second": "many"}, "client": {}}},
         {"valid": False},
         {"warnings": None},
-        {"valid": False, "reasons": ["it was late"], "transient": None},
         {"configuration": "controk"},
     ],
     ids=str,
@@ -118,7 +123,7 @@ def test_so_is_one_that_is_still_json(benchlab, tmp_path, damage):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("{", "is damaged"), ("[]", "is damaged"), ('{"format": 3}', "newer")]
+    ("text", "message"), [("{", "is damaged"), ("[]", "is damaged"), ('{"format": 4}', "newer")]
 )
 def test_a_description_that_cannot_be_read(benchlab, tmp_path, text, message):
     (tmp_path / "run.json").write_text(text)
@@ -174,3 +179,67 @@ def test_a_terminal_that_is_not_utf_8(tmp_path):
     argv = [sys.executable, "-m", "benchlab", "report", copy_of_run(tmp_path / "run", edit)]
     done = subprocess.run(argv, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True)
     assert (done.returncode, b"1: \\u2603" in done.stdout) == (0, True)
+
+
+def test_a_limit_that_an_old_run_did_not_note_is_found_in_its_evidence(benchlab, tmp_path):
+    def saturate_the_client(about, trials):
+        for trial in trials:
+            trial["cpu"]["client"]["process_cores"] = 1.7
+
+    data = benchlab("report", copy_of_run(tmp_path / "run", saturate_the_client), "--json").data
+
+    assert data["configurations"][0]["limited_by"] == ["the client was saturated"]
+    (finding,) = data["trials"][0]["findings"]
+    wanted = {"code": "client-saturated", "effect": "limit", "host": "client"}
+    assert finding == wanted | {"value": 1.7, "threshold": 1.6}
+
+
+def test_a_stored_limit_that_the_evidence_does_not_bear_out_is_dropped(benchlab, tmp_path):
+    path = shutil.copytree(FORMAT_3, tmp_path / "run") / "trials.jsonl"
+    first, *rest = path.read_text().splitlines()
+    stale = json.loads(first) | {"findings": [{"code": "link-full", "effect": "limit"}]}
+    path.write_text("\n".join([json.dumps(stale), *rest]))
+
+    trial = benchlab("report", path.parent, "--json").data["trials"][0]
+
+    assert "link-full" not in str(trial["findings"])
+
+
+def test_each_trial_keeps_the_histogram_that_its_percentiles_come_from():
+    for trial in RunFolder(FORMAT_3).read().trials:
+        assert sum(count for _, count in trial.latency_histogram_us) == trial.requests
+        p99 = percentile(trial.latency_histogram_us, 99)
+        assert p99 == pytest.approx(trial.latency_us.p99, rel=0.01)
+
+
+def test_an_unfinished_run_of_an_earlier_release_is_not_resumed_or_changed(benchlab, tmp_path):
+    folder = copy_of_run(tmp_path / "run", lambda _, trials: trials.pop())
+    before = {path: path.read_bytes() for path in folder.glob("*.json*")}
+    done = benchlab("run", "--resume", folder)
+    assert (done.status, "An earlier release began this run" in done.error) == (2, True)
+    assert {path: path.read_bytes() for path in folder.glob("*.json*")} == before
+
+
+@pytest.mark.parametrize("stored", EVERY_RUN, ids=lambda path: path.name)
+def test_markdown_has_every_word_of_the_terminal(benchlab, stored):
+    def words(text):
+        return set(re.findall(r"\w+", text))
+
+    shutil.copytree(stored, "run")
+    page = MarkdownIt("js-default").render(benchlab("report", "run", "--markdown").out)
+    assert words(benchlab("report", "run").out) <= words(html.unescape(page))
+    assert "<table>" in page
+
+
+def test_text_from_users_stays_text_in_markdown(benchlab, tmp_path):
+    odd = "<img src=x> [a](b) *c* `d` | e\n# f"
+
+    def edit(about, trials):
+        about["experiment"]["description"] = about["hosts"]["server"]["os"] = odd
+        trials[0] |= {"valid": False, "transient": False, "reasons": [odd]}
+
+    folder = copy_of_run(tmp_path / "run", edit)
+    for command, count in ((["report"], 2), (["compare", FORMAT_1], 1)):
+        markdown = benchlab(*command, folder, "--markdown").out
+        page = MarkdownIt("js-default", {"html": True}).render(markdown)
+        assert page.count(html.escape(" ".join(odd.split()))) == count

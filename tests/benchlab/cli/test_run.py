@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from benchlab.paths import PACKAGE
-from benchlab.run.folder import RunFolder
+from benchlab.store.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("steady_machine")
 
@@ -62,7 +62,7 @@ def test_measures_both_engines_and_writes_the_runs_folder(tmp_path):
     assert done.stderr.splitlines()[0] == "Lab: local"
     (folder,) = (tmp_path / "runs").iterdir()
     description = json.loads((folder / "run.json").read_text())
-    assert (description["format"], description["metric"]) == (1, "requests_per_cpu_second")
+    assert (description["format"], description["metric"]) == (3, "requests_per_cpu_second")
     assert description["hosts"]["server"]["programs"]["tserve"].startswith("tserve")
     trials = {
         trial["configuration"]: trial

@@ -6,11 +6,8 @@ from pathlib import Path
 from agent.machine import Machine
 from agent.tunings import find_tuning
 from benchlab.experiments import load_experiment
-from benchlab.run import make_plan
-from benchlab.run.abilities import Abilities
-from benchlab.run.folder import RunFolder
-from tests.benchlab.run.answers import answers, trial
-from tests.benchlab.stored import FORMAT_1
+from benchlab.store.folder import RunFolder
+from tests.benchlab.made_up import answers, make_plan, manifest_for, probed, trial
 
 HTTP = load_experiment("http")
 
@@ -32,16 +29,14 @@ def write_run(path, experiment, factors=None, refused=(), untouched=None, cores=
     def product(configuration, by_step, default):
         return math.prod((by_step or {}).get(step, default) for step in configuration.steps)
 
-    plan = make_plan(experiment, rounds=5, **options)
-    tried = [{name: result(name, v) for name, v in c.settings.items()} for c in plan.to_survey()]
     states = {name: str(value) for name, value in (untouched or {}).items()}
-    abilities = Abilities(plan.to_survey(), {"untouched": states, "tried": tried})
-    plan = plan.fitted(abilities, Abilities(), None)
+    plan = probed(make_plan(experiment, rounds=5, **options), result, states)
+    manifest = manifest_for(plan, shares_machine=True, metric="requests_per_cpu_second")
     folder = RunFolder(path)
-    folder.begin(RunFolder(FORMAT_1).read().about | plan.model_dump())
+    folder.begin(manifest)
     for number in range(1, plan.rounds + 1):
-        for each in plan.configurations:
+        for each in plan.variants:
             cpu = {"cpu": dict.fromkeys(("process_cores", "host_cores"), product(each, cores, 1))}
             given = answers(1000 * product(each, factors, 2), server=cpu, client=cpu)
-            folder.add_trial(trial(given, number, each.name))
+            folder.add_trial(trial(given, number, each.name), manifest)
     return plan

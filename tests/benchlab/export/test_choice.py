@@ -2,10 +2,11 @@
 
 import pytest
 
+from benchlab.analysis.summary import Summary
 from benchlab.errors import BadInput
 from benchlab.experiments import Experiment
 from benchlab.export.selection import select
-from benchlab.run.folder import RunFolder
+from benchlab.store.folder import RunFolder
 from tests.benchlab.export.runs import HTTP, write_run
 from tests.benchlab.stored import FORMAT_1
 
@@ -28,7 +29,7 @@ def own(**changes):
 def run_of(tmp_path):
     def make(*arguments, **options):
         write_run(tmp_path / "run", *arguments, **options)
-        return RunFolder(tmp_path / "run").read()
+        return Summary(RunFolder(tmp_path / "run").read())
 
     return make
 
@@ -162,7 +163,7 @@ def test_a_firewall_that_the_measured_host_lacked_is_never_turned_off(run_of, ba
 
 
 def test_a_stored_run_keeps_the_firewall_and_refuses_a_step_that_was_not_applied():
-    run = RunFolder(FORMAT_1).read()
+    run = Summary(RunFolder(FORMAT_1).read())
     assert select(run, None, []).tunings == {}
     # Its steps changed only the server's options, and the common sysctls go with the baseline.
     assert select(run, "io-uring", ["netfilter"]).tunings.keys() <= {"conntrack-rule"}

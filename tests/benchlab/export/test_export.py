@@ -23,7 +23,7 @@ def export(benchlab, tmp_path):
     def run(*options, experiment=HTTP):
         if not (tmp_path / "run").exists():
             plan = write_run(tmp_path / "run", experiment)
-            run.measured = {each.name: each.tunings for each in plan.configurations}
+            run.measured = {each.name: each.tunings for each in plan.variants}
         return benchlab("export", tmp_path / "run", *options)
 
     return run
@@ -132,7 +132,8 @@ def test_a_step_that_hurt_is_not_exported_in_silence(benchlab, tmp_path):
         for each in trials:
             is_slow = each["configuration"] == "netfilter"
             rate = (500 if is_slow else 1000) + each["round"]
-            each["requests_per_cpu_second"] = each["requests_per_second"] = rate
+            each["requests_per_second"] = rate
+            each["cpu_us_per_request"] = dict.fromkeys(("server", "client"), 1e6 / rate)
 
     folder = copy_of_run(tmp_path / "run", netfilter_hurts)
     done = benchlab("export", folder, "--configuration", "netfilter", "--include", "all")

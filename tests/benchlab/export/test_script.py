@@ -8,6 +8,7 @@ from benchlab.export.selection import Selection
 from benchlab.export.shell import shell_files
 from benchlab.labs import local
 from tests.benchlab.labs.test_local_spreading import Pair
+from tests.benchlab.made_up import host_like
 
 IPV4 = "/proc/sys/net/ipv4"
 RESPELT = {
@@ -33,7 +34,7 @@ def pair():
 
 def script_on(pair, tunings, facts, *variables):
     """Returns a function that runs one of the script's actions."""
-    text = shell_files(Selection("mine", tunings, facts, {}, []))["tune.sh"]
+    text = shell_files(Selection("mine", tunings, host_like(facts), {}, []))["tune.sh"]
     environment = ["env", "NIC=lab0", "BENCHLAB_STATE=/dev/shm/kept", *variables]
     host = local.NamespaceHost("server", pair.server)
     return lambda action: host.run([*environment, "sh", "-c", text, "sh", action], timeout=60)

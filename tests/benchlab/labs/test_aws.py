@@ -26,11 +26,11 @@ def test_the_lab_is_what_the_stack_says(account, open_fake_lab):
 
 def test_the_instances_say_whether_there_is_a_placement_group(account, open_fake_lab, capsys):
     with open_fake_lab(placement_group=False) as lab:
-        assert (lab.rental.placement_group, lab.caveat) == (True, "")
+        assert (lab.cloud.placement_group, lab.caveat) == (True, "")
     for instance in account.ec2.instances:
         instance["Placement"]["GroupName"] = ""
     with open_fake_lab() as lab:
-        assert not lab.rental.placement_group
+        assert not lab.cloud.placement_group
         assert lab.caveat.startswith("Without a placement group")
         assert lab.caveat in capsys.readouterr().out
 

@@ -13,10 +13,8 @@ import pytest
 
 from benchlab import agents
 from benchlab.labs import aws
-from benchlab.run import estimate, hosts, pace
-from benchlab.run.folder import RunFolder
-from tests.benchlab.run.stand_ins import StandInAgent
-from tests.benchlab.stored import FORMAT_1
+from benchlab.runner import estimate, hosts, pace
+from tests.benchlab.runner.stand_ins import StandInAgent
 
 pytestmark = pytest.mark.full
 pytest_plugins = ["tests.fake_aws.fixtures"]
@@ -34,19 +32,18 @@ def clock():
 
 
 class SlowAgent(StandInAgent):
-    def __init__(self, account, host, home):
-        super().__init__(role := host.name.split()[0])
+    def __init__(self, account, host, home, role):
+        super().__init__(role)
         self.ssm_host, self.account, self.instance = host, account, getattr(account, role)
-        self.facts = RunFolder(FORMAT_1).read().about["hosts"][role]
 
-    def call(self, name, request, timeout):
-        work = 2 + request["warmup"] + request["duration"] if name == "trial" else 0
+    def call(self, request, holder=None, timeout=600):
+        work = 2 + request.warmup + request.duration if request.call == "trial" else 0
         self.ssm_host.run(["sleep", str((CALL_SECONDS + work) / SPEED)], timeout=timeout)
-        if name == "booted":
-            return {"boot_id": self.instance.boot_id.read_text(), "settled": True, "kernel": ""}
-        answer = super().call(name, request, timeout)
-        if name == "reboot":
-            answer = {"boot_id": self.instance.boot_id.read_text()}
+        if request.call == "booted":
+            return agents.Booted(boot_id=self.instance.boot_id.read_text(), settled=True, kernel="")
+        answer = super().call(request, holder, timeout)
+        if request.call == "reboot":
+            answer = answer.having(boot_id=self.instance.boot_id.read_text())
             with self.account.lock:
                 self.instance.reboot(REBOOT_SECONDS)
         return answer
@@ -65,7 +62,7 @@ def test_with_slow_calls_and_reboots_the_default_run_is_complete_before_the_dead
     def now(zone):
         return began + timedelta(seconds=clock.now() - first_tick)
 
-    def provision(lab, role, agent, bundle, claim):
+    def provision(lab, agent, bundle, claim):
         claim()
         return agent.facts
 

@@ -10,17 +10,18 @@ from pathlib import Path
 
 import pytest
 
-from benchlab.analysis.summary import summarize
 from benchlab.errors import BenchlabError
 from benchlab.experiments import Experiment, load_experiment, model
 from benchlab.export.selection import Selection
 from benchlab.export.shell import shell_files
 from benchlab.labs import local
-from benchlab.run import make_plan, measure
-from benchlab.run.folder import RunFolder
-from benchlab.run.hosts import hold_hosts
-from benchlab.run.record import Setting, record_trial
+from benchlab.model.run import Invocation
+from benchlab.runner.hosts import hold_hosts
+from benchlab.runner.launch import measure, resolve
 from benchlab.servers import load_recipe
+from benchlab.store.folder import RunFolder
+from tests.benchlab.by_hand import line_of, replies_to
+from tests.benchlab.made_up import data_of, make_plan
 
 pytestmark = pytest.mark.usefixtures("steady_machine")
 
@@ -56,7 +57,7 @@ def hold(lab, **options):
 @pytest.fixture(scope="module")
 def plan(lab):
     with hold(lab) as hosts:
-        return hosts.fit(make_plan(HTTP))
+        return resolve(hosts, make_plan(HTTP))
 
 
 @pytest.fixture
@@ -68,15 +69,14 @@ def hosts(lab, plan):
 @pytest.fixture
 def reasons(hosts, plan):
     def trial(configuration, seconds=0.3):
-        answers = hosts.trial(plan, configuration, seconds)
-        found = record_trial(1, configuration.name, answers, Setting(shares_machine=True))
+        found = line_of(hosts, plan, configuration, seconds)
         return found["reasons"]
 
     return trial
 
 
 def rung(plan, name):
-    return next(each for each in plan.configurations if each.name == name)
+    return next(each for each in plan.variants if each.name == name)
 
 
 def shell(host, script):
@@ -140,7 +140,7 @@ def test_the_hosts_own_firewall_sleeps_and_wakes(lab, plan, firewalled, hosts, r
 
 
 def test_the_survey_finds_what_a_namespace_can_take(plan):
-    rows = {each.name: each for each in plan.comparisons}
+    rows = {each.name: each for each in plan.contrasts}
     assert "host-wide" in rows["mitigations"].not_applied
     assert "no NAPI polling" in rows["deferred-interrupts"].not_applied
     assert rows["locality"].unsupported.keys() == {"irqbalance", "irq-affinity"}
@@ -150,19 +150,21 @@ def test_the_survey_finds_what_a_namespace_can_take(plan):
 
 def test_an_option_that_the_server_refuses_is_left_out(hosts):
     step = {"name": "mine", "options": {"napi": "on", "build": "plain"}}
-    plan = hosts.fit(make_plan(Experiment(name="x", steps=[step])))
-    assert list(plan.comparisons[1].unsupported) == ["server.napi"]
-    assert plan.configurations[-1].options == {"build": "plain"}
+    plan = resolve(hosts, make_plan(Experiment(name="x", steps=[step])))
+    assert list(plan.contrasts[1].unsupported) == ["server.napi"]
+    assert plan.variants[-1].options == {"build": "plain"}
 
 
 @pytest.mark.parametrize("name", ["baseline", "last-drops", "napi"])
 def test_an_exported_script_does_what_the_agent_does_and_undoes_it(lab, plan, hosts, name):
     """Only what the agent found to stay inside the namespace, so it is safe to run here."""
     if name == "napi":
-        plan = hosts.fit(make_plan(Experiment(name="x", steps=[{"name": name, "tunings": NAPI}])))
+        plan = resolve(
+            hosts, make_plan(Experiment(name="x", steps=[{"name": name, "tunings": NAPI}]))
+        )
     configuration = rung(plan, name)
     timeouts = f"python3 {lab.home}/src/agent/napi_netlink.py lab0 2>/dev/null || true"
-    hosts.boot_into(configuration, afresh=False)
+    hosts.boot("server", configuration, afresh=False)
     by_agent = shell(lab.server, STATE + timeouts)
     hosts.release()
     untouched = shell(lab.server, STATE + timeouts)
@@ -208,7 +210,10 @@ def test_a_server_that_errs_stalls_or_dies_spoils_the_trial(reasons, fault, reas
     ("change", "reason"),
     [
         ({"expect": "{}"}, "server: wrong reply: 200"),
-        ({"run": "sh -c 'echo no such luck; exit 3'", "probe": None}, "the server exited"),
+        (
+            {"run": "sh -c 'echo no such luck; exit 3'", "probe": None, "options": {}},
+            "the server exited",
+        ),
     ],
 )
 def test_a_faulty_server_is_named_once_and_the_client_does_not_wait(reasons, change, reason):
@@ -225,9 +230,9 @@ def test_a_planted_slowdown_is_a_loss_and_the_control_is_no_gain(lab, tmp_path, 
     # An honest test calls a control a gain in one run of forty, so this one gets a second.
     for attempt in "12":
         folder = RunFolder(tmp_path / attempt)
-        measure(lab, plan, folder, {}, print)
+        measure(lab, plan, folder, Invocation(), print)
         run = folder.read()
-        control, planted = summarize(run.about, run.trials)["steps"]
+        control, planted = data_of(run)["steps"]
         assert planted["verdict"] == "loss"
         if control["verdict"] != "gain":
             return
@@ -248,8 +253,9 @@ def test_a_second_run_is_refused_and_disturbs_nothing(lab, plan, reasons):
 def test_the_next_run_puts_back_what_a_dead_one_left(lab, plan, is_known_to_be_dead):
     untouched = shell(lab.server, STATE)
     with hold(lab) as dying:
-        dying._holder["operator"] += "" if is_known_to_be_dead else ".elsewhere"
-        dying.trial(plan, rung(plan, "baseline"), 0.2)
+        if not is_known_to_be_dead:
+            dying.holder = dying.holder.having(operator="someone@elsewhere")
+        replies_to(dying, plan, rung(plan, "baseline"), 0.2)
         dying._claimed.clear()
     assert shell(lab.server, STATE) != untouched
     if not is_known_to_be_dead:

@@ -8,16 +8,19 @@ import time
 import uuid
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from benchlab.calls import Play
 from benchlab.experiments import Experiment, load_experiment
 from benchlab.labs import local
 from benchlab.paths import PACKAGE
-from benchlab.run import make_plan, trial_requests
-from benchlab.run.hosts import hold_hosts
-from benchlab.run.record import record_trial
+from benchlab.runner.hosts import hold_hosts
+from benchlab.runner.launch import resolve
+from tests.benchlab.by_hand import line_of
+from tests.benchlab.made_up import make_plan
 
 pytestmark = pytest.mark.usefixtures("steady_machine")
 
@@ -56,20 +59,20 @@ def hosts(lab):
 
 @pytest.fixture(scope="module")
 def plan():
-    # These trials skip the probe that leaves out what a namespace cannot take.
-    load = {"connections": CONNECTIONS}
-    return make_plan(Experiment(name="x", steps=[STEP], load=load, client_tunings={}))
+    return make_plan(Experiment(name="x", steps=[STEP], load={"connections": CONNECTIONS}))
 
 
 @pytest.fixture
 def trial(hosts, plan):
     def play(seconds=0.5, rate=None):
         stock = HTTP.stock()
-        recipe = stock.recipe.model_copy(update=COUNTING | {"probe": None})
+        recipe = stock.recipe.model_copy(update=COUNTING | {"probe": None, "options": {}})
         started = time.monotonic()
-        answers = hosts.trial(plan, stock.model_copy(update={"recipe": recipe}), seconds, rate=rate)
+        found = line_of(
+            hosts, plan, stock.model_copy(update={"recipe": recipe}), seconds, rate=rate
+        )
         assert time.monotonic() - started < FOREVER, "someone was kept waiting"
-        return record_trial(1, "stock", answers, hosts.setting(plan)), answers["client"].get("load")
+        return found
 
     return play
 
@@ -105,23 +108,23 @@ def replaced(lab, name, path, script):
 
 @pytest.mark.full
 def test_in_a_closed_loop_the_merged_count_is_the_servers_less_those_in_flight(lab, trial):
-    record, load = trial()
+    record = trial()
     served = servers_count(lab)
 
-    print(f"merged {load['requests']}, server {sum(served.values())} {served}")
+    print(f"merged {record['requests']}, server {sum(served.values())} {served}")
     assert faults(record) == []
-    assert load["requests"] > 10 * CONNECTIONS
-    assert 0 <= sum(served.values()) - load["requests"] <= CONNECTIONS
+    assert record["requests"] > 10 * CONNECTIONS
+    assert 0 <= sum(served.values()) - record["requests"] <= CONNECTIONS
     assert [each["connections"] for each in record["clients"].values()] == [3, 3, 2]
     for name, each in record["clients"].items():
         assert 0 <= served[name] - each["requests"] <= each["connections"]
-    assert sum(count for _, count in load["latency_histogram_us"]) == load["requests"]
-    assert record["requests_per_second"] == pytest.approx(load["requests"] / 0.5)
+    assert sum(count for _, count in record["latency_histogram_us"]) == record["requests"]
+    assert record["requests_per_second"] == pytest.approx(record["requests"] / 0.5)
 
 
 def test_in_an_open_loop_the_rate_is_shared_and_the_counts_are_equal(lab, trial):
-    record, load = trial(seconds=1, rate=1000)
-    served, merged = servers_count(lab), sum(count for _, count in load["latency_histogram_us"])
+    record = trial(seconds=1, rate=1000)
+    served, merged = servers_count(lab), sum(count for _, count in record["latency_histogram_us"])
 
     print(f"merged {merged}, server {sum(served.values())} {served}")
     assert faults(record) == []
@@ -134,7 +137,7 @@ def test_in_an_open_loop_the_rate_is_shared_and_the_counts_are_equal(lab, trial)
 
 def test_a_late_client_is_named(lab, trial):
     with replaced(lab, "client2", "bin/twrk", '#!/bin/sh\nsleep 0.7; exec "$0.real" "$@"'):
-        record, _ = trial()
+        record = trial()
 
     assert "client2 started over 50 ms late" in record["reasons"]
     assert (record["valid"], record["transient"]) == (False, True)
@@ -152,7 +155,7 @@ def test_a_late_client_is_named(lab, trial):
 )
 def test_a_failed_client_alone_is_named_and_no_other_waits(lab, trial, capsys, path, script, cause):
     with replaced(lab, "client3", path, script):
-        record, _ = trial(seconds=2 * FOREVER)
+        record = trial(seconds=2 * FOREVER)
 
     (reason,) = faults(record)
     assert reason.startswith("client3: ")
@@ -175,9 +178,9 @@ def test_a_client_whose_command_is_held_up_is_named(lab, trial, monkeypatch):
             called_off.set()
 
     monkeypatch.setattr(host, "run", held_up)
-    monkeypatch.setattr(trial_requests, "STRAGGLING_SECONDS", 2)
+    monkeypatch.setattr("benchlab.runner.play.Play", partial(Play, join_timeout=2))
 
-    (reason,) = faults(trial()[0])
+    (reason,) = faults(trial())
     assert "client2 did not reach port 8080 within 2 s of the first" in reason
 
 
@@ -186,12 +189,12 @@ def test_the_interface_takes_its_tunings_and_every_host_is_put_back(lab, hosts, 
     hosts.release()
     untouched = [shell(host, STATE) for host in everyone]
     hosts.prepare()
-    plan = hosts.fit(plan)
-    assert plan.configurations[-1].tunings == STEP["tunings"]
+    plan = resolve(hosts, plan)
+    assert plan.variants[-1].tunings == STEP["tunings"]
 
-    answers = hosts.trial(plan, plan.configurations[-1], 0.2)
+    record = line_of(hosts, plan, plan.variants[-1], 0.2)
 
-    assert faults(record_trial(1, "nic", answers, hosts.setting(plan))) == []
+    assert faults(record) == []
     assert all(shell(host, STATE) != was for host, was in zip(everyone, untouched, strict=True))
     hosts.release()
     assert [shell(host, STATE) for host in everyone] == untouched

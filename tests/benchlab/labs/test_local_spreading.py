@@ -12,6 +12,7 @@ from benchlab.export.selection import Selection
 from benchlab.export.shell import shell_files
 from benchlab.labs import local
 from benchlab.paths import USERDATA
+from tests.benchlab.made_up import host_like
 
 DRIVER = Path(__file__).parents[2] / "userdata/agent/drive.py"
 FLOWS = 200
@@ -82,7 +83,9 @@ def test_rps_moves_packets_off_the_senders_cpu_by_the_agent_and_by_its_script(pa
     pair.tune({})
     assert set(pair.arrivals()) == {min(usable)}
 
-    script = shell_files(Selection("rps", {"rps": True}, answer["facts"], {}, []))["tune.sh"]
+    script = shell_files(Selection("rps", {"rps": True}, host_like(answer["facts"]), {}, []))[
+        "tune.sh"
+    ]
     for action, is_spread in (("apply", True), ("undo", False)):
         pair.run(
             "env", "NIC=lab0", "BENCHLAB_STATE=/dev/shm/kept", "sh", "-c", script, "sh", action

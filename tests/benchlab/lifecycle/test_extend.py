@@ -112,7 +112,7 @@ def test_run_refuses_what_cannot_finish_and_its_offer_is_enough(account, benchla
         raise BenchlabError("That is far enough.")
 
     runs = []
-    monkeypatch.setattr("benchlab.run.runner.hold_hosts", begin)
+    monkeypatch.setattr("benchlab.runner.launch.hold_hosts", begin)
     account.deploy("mine", left=timedelta(minutes=10))
     run = ("run", "--on", "aws", "-c", "name=mine")
 

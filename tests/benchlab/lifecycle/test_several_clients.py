@@ -67,7 +67,7 @@ def test_down_names_a_client_that_outlives_the_stack(account, benchlab):
 
 def test_the_lab_has_the_stacks_clients_and_misses_one_that_is_gone(account, open_fake_lab):
     with open_fake_lab() as lab:
-        assert lab.rental.clients == 3
+        assert lab.cloud.clients == 3
         for name, instance in account.more_clients.items():
             found = lab.clients[name].run(["printenv", "TMPDIR"], timeout=30)
             assert found.stdout == f"{instance.temporary}\n"

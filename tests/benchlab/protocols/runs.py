@@ -1,16 +1,10 @@
 """Made-up runs of the udp and tls experiments, through the real rules."""
 
-from dataclasses import replace
-
-from benchlab.analysis.summary import summarize
+from benchlab.analysis.summary import Summary
 from benchlab.experiments import load_experiment
-from benchlab.protocols import PROTOCOLS
-from benchlab.report.details import details_of
-from benchlab.run import make_plan
-from benchlab.run.folder import RunFolder
-from benchlab.seam import Lab
-from tests.benchlab.run.answers import answers, trial
-from tests.benchlab.stored import FORMAT_1
+from benchlab.model.run import Run
+from benchlab.report.sections.loads import details
+from tests.benchlab.made_up import answers, make_plan, manifest_for, trial
 
 SECONDS = 5
 
@@ -29,27 +23,23 @@ def udp_answers(rate, lost=0, dropped=(), busy=(1, 1, 1, 1), **more):
 
 def run_of(name, given, link_gbps=10, rounds=5):
     """`given` has each configuration's answers, as a function of the round's number."""
-    experiment = load_experiment(name)
     steps = [step for step in given if step not in ("baseline", "control")]
-    plan, protocol = (
-        make_plan(experiment, rounds=rounds, steps=steps),
-        PROTOCOLS[experiment.protocol],
-    )
-    lab = {"protocol": protocol, "link_gbps": link_gbps, "rate_leads": not protocol.judges_cost}
+    plan = make_plan(load_experiment(name), rounds=rounds, steps=steps)
+    lead = plan.protocol.per_server_cpu if plan.protocol.judges_cost else plan.protocol.rate
+    manifest = manifest_for(plan, link_gbps=link_gbps, metric=lead.key)
     trials = [
-        trial(make(number), number, configuration, **lab)
+        trial(make(number), number, configuration, manifest)
         for configuration, make in ({"control": given["baseline"]} | given).items()
         for number in range(1, rounds + 1)
     ]
-    stored = RunFolder(FORMAT_1).read()
-    about = stored.about | plan.model_dump() | {"duration_seconds": SECONDS}
-    about |= {"metric": plan.metric(Lab), "lab": about["lab"] | {"shares_machine": False}}
-    about |= {"link": {"gbps": link_gbps, "source": "a guess"}}
-    return replace(stored, about=about, trials=trials, profiles={})
+    return Run(manifest, trials)
+
+
+def section(run, title):
+    server = run.manifest.server_names[0]
+    (found,) = (each for each in details(Summary(run), server) if title in each.title)
+    return found
 
 
 def cells(run, title):
-    (detail,) = (
-        d for d in details_of(run.about, summarize(run.about, run.trials)) if title in d.title
-    )
-    return {row[0]: dict(zip(detail.headings, row, strict=True)) for row in detail.rows}
+    return {row["Configuration"]: row for row in section(run, title).blocks[0].rows}

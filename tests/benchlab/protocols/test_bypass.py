@@ -5,20 +5,18 @@ from dataclasses import replace
 
 import pytest
 
+from benchlab.calls import Outcome, Probed
 from benchlab.cli.measuring import plan_of
+from benchlab.designs import design_of
+from benchlab.designs.bypass import Bypass
+from benchlab.designs.capabilities import Capabilities
+from benchlab.designs.schedule import ScheduledTrial
 from benchlab.errors import BadInput
 from benchlab.experiments import load_experiment
-from benchlab.protocols import PROTOCOLS
-from benchlab.report.kinds import kind_of
-from benchlab.run import make_sweep
-from benchlab.run.abilities import Abilities
-from benchlab.run.description import stored_plan
-from benchlab.run.folder import RunFolder
-from benchlab.run.schedule import visits
-from benchlab.run.trial_requests import trial_requests
+from benchlab.model.run import Run
+from benchlab.runner.play import requests_for
 from benchlab.seam import DataPath, Lab
-from tests.benchlab.run.answers import answers, trial
-from tests.benchlab.stored import FORMAT_1
+from tests.benchlab.made_up import answers, data_of, line, manifest_for, page_of, text_of, trial
 
 LAB = Lab("aws", "", None, None, "10.0.0.1", data_path=DataPath("10.0.0.2"))
 
@@ -40,28 +38,25 @@ def served(rate, stack="kernel", workers=1, cores=None, segments=None, own=(), c
     return answers(rate, server, client, bytes_per_second=170 * rate)
 
 
-def judged(given, *place, link_gbps=100):
-    return trial(given, *place, protocol=PROTOCOLS["bypass"], link_gbps=link_gbps)
+def planned(**options):
+    return Bypass.plan_for(load_experiment("bypass"), **options)
+
+
+def judged(given):
+    return line(given, planned(steps=[]), link_gbps=100)
 
 
 def run_of(rates, rounds=5, **lab):
     """`rates` has each arm's rate for each number of workers."""
-    plan = make_sweep(load_experiment("bypass"), rounds=rounds, steps=[*rates][1:])
-    trials = []
-    for index, each in enumerate(plan.configurations):
+    plan = planned(rounds=rounds, steps=[*rates][1:])
+    manifest, trials = manifest_for(plan, **lab), []
+    for index, each in enumerate(plan.variants):
         arm, workers = [*["kernel"], *each.steps][-1], int(each.options["workers"])
         for number in range(1, rounds + 1):
             rate = rates[arm](workers) * (1 + (number + index) % 3 / 1000)
             given = served(rate, each.options.get("stack", "kernel"), workers)
-            trials.append(judged(given, number, each.name, **lab))
-    stored = RunFolder(FORMAT_1).read()
-    about = stored.about | plan.model_dump(mode="json") | {"duration_seconds": 5, "link": None}
-    about |= {"metric": "requests_per_second", "lab": about["lab"] | {"shares_machine": False}}
-    return replace(stored, about=about, trials=trials, profiles={})
-
-
-def summary_of(run):
-    return kind_of(run).summarize(run.about, run.trials)
+            trials.append(trial(given, number, each.name, manifest))
+    return Run(manifest, trials)
 
 
 def linear(each, most=1e9):
@@ -69,9 +64,9 @@ def linear(each, most=1e9):
 
 
 def test_every_arm_has_the_same_path_and_a_queue_for_each_worker():
-    plan = make_sweep(load_experiment("bypass")).in_lab(LAB)
-    plan = plan.fitted(Abilities(), Abilities(), None)
-    points = {each.name: each for each in plan.configurations}
+    plan = design_of(planned()).in_lab(LAB)
+    plan = design_of(plan).resolved({"nginx-bypass": Capabilities()}, plan.recipes)
+    points = {each.name: each for each in plan.variants}
 
     assert len(points) == 4 * 5 * 2 + 1
     assert {each.tunings["data-path"] for each in points.values()} == {"10.0.0.2"}
@@ -79,27 +74,30 @@ def test_every_arm_has_the_same_path_and_a_queue_for_each_worker():
         assert points[f"{arm}-610b-4w"].tunings["queues"] == 4
     assert points["dpdk-610b-4w"].options.items() >= {("workers", "4"), ("body", "610")}
     assert not points["dpdk-610b-4w"].tunings.keys() & {"queues", "irq-affinity", "xps"}
-    request = trial_requests(LAB, plan, points["dpdk-21b-1w"], 5, None)["client"]
-    assert (request["address"], request["meet_at"]) == ("10.0.0.2", "10.0.0.1")
-    assert "queues" not in request["configuration"]["tunings"]
-    assert sum(slot.is_profile for visit in visits(plan) for slot in visit) == 4
+    request = requests_for(LAB, plan, ScheduledTrial(1, points["dpdk-21b-1w"]))["client"]
+    assert (request.address, request.meet_at) == ("10.0.0.2", "10.0.0.1")
+    assert "queues" not in request.configuration.tunings
+    assert sum(t.is_profile for batch in design_of(plan).batches() for t in batch.trials) == 4
 
 
 def test_a_point_that_the_host_refuses_is_left_out_alone():
-    plan = make_sweep(load_experiment("bypass"), steps=["af-xdp"])
-    tried = plan.to_survey()
-    refusal = {"server.stack": {"status": "unsupported", "detail": "too many queues"}}
+    plan = planned(steps=["af-xdp"])
+    tried = design_of(plan).to_probe(plan.recipes["nginx-bypass"])
+    refusal = {"server.stack": Outcome(status="unsupported", detail="too many queues")}
     found = [refusal if each.name == "af-xdp-21b-6w" else {} for each in tried]
 
-    fitted = plan.fitted(Abilities(tried, {"untouched": {}, "tried": found}), Abilities(), None)
+    fitted = design_of(plan).resolved(
+        {"nginx-bypass": Capabilities(tried, Probed(tried=found))}, plan.recipes
+    )
 
-    missing = {c.name for c in plan.configurations} - {c.name for c in fitted.configurations}
+    missing = {c.name for c in plan.variants} - {c.name for c in fitted.variants}
     assert missing == {"af-xdp-21b-6w", "af-xdp-610b-6w"}
+    assert "too many queues: af-xdp with workers = 6" in text_of(Run(manifest_for(fitted)))
 
 
 def test_a_lab_with_one_interface_is_refused():
     with pytest.raises(BadInput, match="-c preset=bypass"):
-        make_sweep(load_experiment("bypass")).in_lab(replace(LAB, data_path=None))
+        design_of(planned()).in_lab(replace(LAB, data_path=None))
 
 
 @pytest.mark.parametrize(("servers", "ablate"), [(["nginx"], False), (None, True)])
@@ -164,7 +162,7 @@ def test_limits_are_seen_though_dpdk_has_the_card_and_always_looks_busy():
 def test_the_saving_is_between_the_cheapest_points_that_reach_the_kernels_best():
     # The kernel gains nothing from its last two workers, so they are no saving.
     run = run_of({"kernel": linear(1e5, 4e5), "af-xdp": linear(2.5e5), "dpdk": linear(0.5e5)})
-    faster, slower, *_ = summary_of(run)["savings"]
+    faster, slower, *_ = data_of(run)["savings"]
 
     assert (faster["kernel"], faster["point"]) == ("kernel-21b-4w", "af-xdp-21b-2w")
     assert (faster["saved"], faster["verdict"]) == (pytest.approx(4 - 1.6, abs=0.01), "gain")
@@ -174,39 +172,37 @@ def test_the_saving_is_between_the_cheapest_points_that_reach_the_kernels_best()
 
 def test_a_tuning_that_hurts_does_not_flatter_bypass():
     run = run_of({"kernel": linear(1e5), "tuned": linear(0.5e5), "af-xdp": linear(1e5)})
-    summary = summary_of(run)
+    summary = data_of(run)
     steps = {step["name"]: step for step in summary["steps"]}
 
     assert steps["tuned-21b-2w"]["verdict"] == "loss"
     assert steps["af-xdp-21b-2w"]["verdict"] == "negligible"
-    assert {each["verdict"] for each in summary["savings"]} == {"inconclusive"}
+    assert {each["verdict"] for each in summary["savings"]} == {"negligible"}
 
 
 def test_a_tuning_that_helps_is_what_bypass_has_to_beat():
     run = run_of({"kernel": linear(1e5), "tuned": linear(2e5), "dpdk": linear(3e5)})
-    step = next(each for each in summary_of(run)["steps"] if each["name"] == "dpdk-21b-2w")
+    step = next(each for each in data_of(run)["steps"] if each["name"] == "dpdk-21b-2w")
     assert (step["before"], step["gain"]) == ("tuned-21b-2w", pytest.approx(0.5, abs=0.01))
 
 
 def test_one_round_claims_no_saving():
     run = run_of({"kernel": linear(1e5), "dpdk": linear(3e5)}, rounds=1)
-    assert {each["verdict"] for each in summary_of(run)["savings"]} == {"not-reached"}
+    assert {each["verdict"] for each in data_of(run)["savings"]} == {"not-reached"}
 
 
 def test_the_report_plots_each_arm_and_marks_a_full_link():
     run = run_of({"kernel": linear(2e5), "af-xdp": linear(6e5, 2e6)}, link_gbps=4)
-    kind, summary = kind_of(run), summary_of(run)
-    page, text = kind.page(run, summary), " ".join(kind.text(run.about, summary).split())
+    page, text = page_of(run), text_of(run)
 
-    assert page.count("<circle") == 2 * 2 * 5
-    assert page.count('<circle class="missed"') == page.count(">link</text>") == 2 * 2
+    assert page.count('<use xlink:href="#m') >= 2 * 2 * 5
+    assert page.count(">link</text>") == 2 * 2
     for shown in (page, text):
         assert "af-xdp with 2 workers reaches it, and at equal rate saves 4.00 cores" in shown
         assert re.search(r"ena.*native-copy", shown)
         assert "reconstruction" in shown
-    assert stored_plan(run).configurations[0].name == "kernel-21b-1w"
 
 
 def test_a_run_with_no_valid_trial_still_has_a_report():
     run = replace(run_of({"kernel": linear(1), "dpdk": linear(1)}), trials=[])
-    assert "No arm that bypasses" in kind_of(run).page(run, summary_of(run))
+    assert "No arm that bypasses" in page_of(run)

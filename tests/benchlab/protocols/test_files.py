@@ -4,17 +4,14 @@ import re
 
 import pytest
 
-from benchlab.analysis.summary import summarize
-from benchlab.comparison.runs import compare
-from benchlab.comparison.terminal import comparison_text
+from benchlab.analysis.summary import Summary
 from benchlab.experiments import load_experiment
 from benchlab.export.selection import select
-from benchlab.report.page import report_page
-from benchlab.report.terminal import summary_text
-from benchlab.run import make_plan
-from benchlab.run.estimate import terms
+from benchlab.report.comparison import ComparedRuns
+from benchlab.report.terminal import as_text
+from benchlab.runner.estimate import Estimate
+from tests.benchlab.made_up import answers, data_of, make_plan, page_of, text_of
 from tests.benchlab.protocols.runs import cells, run_of
-from tests.benchlab.run.answers import answers
 
 
 def sending(gbps, cores, sessions=0):
@@ -44,7 +41,7 @@ def plain():
 
 
 def steps_of(run):
-    return {step["name"]: step for step in summarize(run.about, run.trials)["steps"]}
+    return {step["name"]: step for step in data_of(run)["steps"]}
 
 
 def test_a_gain_is_in_gbps_for_each_server_core(run):
@@ -64,7 +61,7 @@ def test_a_cheaper_byte_at_a_lower_rate_is_no_gain(plain):
     assert steps["bbr"]["gain"] == pytest.approx(1)
     assert steps["bbr"]["rate_gain"] == pytest.approx(-0.5)
     assert steps["bbr"]["verdict"] == "trade-off"
-    assert summarize(plain.about, plain.trials)["best"]["name"] == "gro"
+    assert data_of(plain)["best"]["name"] == "gro"
 
 
 def test_gbps_stand_beside_the_link_and_the_memory_ceiling(run):
@@ -78,26 +75,25 @@ def test_gbps_stand_beside_the_link_and_the_memory_ceiling(run):
     ]
     assert [table["ktls"][key] for key in wanted] == ["48.0%", "15.0%", "256", ""]
 
-    summary = summarize(run.about, run.trials)
-    for text in (summary_text(run.about, summary), report_page(run, summary)):
+    for text in (text_of(run), page_of(run)):
         assert "≥24" in text
         assert "Req/s" not in text
 
 
 def test_a_comparison_is_in_gbps_and_marks_a_full_link(run, plain):
-    text = comparison_text(compare({"a": run, "b": plain}))
+    text = as_text(ComparedRuns({"a": Summary(run), "b": Summary(plain)}).document())
     assert re.search(r"Gbps +\[1\] +\[2\]\nbaseline +≥24 +≥24", text)
     assert "Requests per second" not in text
 
 
 def test_an_export_of_ktls_says_what_else_it_takes(run):
-    assert "modprobe tls" in "".join(select(run, "ktls", []).messages)
-    assert "modprobe tls" not in "".join(select(run, "tls", []).messages)
+    assert "modprobe tls" in "".join(select(Summary(run), "ktls", []).messages)
+    assert "modprobe tls" not in "".join(select(Summary(run), "tls", []).messages)
 
 
 def test_cold_content_is_allowed_its_time():
     def allowed(steps):
-        found = terms(make_plan(load_experiment("tls"), steps=steps), "m6idn.4xlarge")
+        found = Estimate(make_plan(load_experiment("tls"), steps=steps)).from_the_start()
         return {term.what: term.seconds_each for term in found}
 
     hot, cold = allowed(["tls"]), allowed(["cold"])

@@ -1,18 +1,13 @@
 import pytest
 
-from benchlab.analysis.summary import summarize
+from benchlab.designs.ladder import Ends
 from benchlab.errors import BadInput
 from benchlab.experiments import load_experiment
-from benchlab.protocols import PROTOCOLS
-from benchlab.report.details.strips import spreads_of
-from benchlab.report.page import report_page
-from benchlab.report.terminal import summary_text
-from benchlab.run import make_lineup, make_plan
-from benchlab.run.link import link_of
-from benchlab.run.merge import merge_answers
-from benchlab.seam import Rental
-from tests.benchlab.protocols.runs import cells, run_of, udp_answers
-from tests.benchlab.run.answers import trial
+from benchlab.runner.manifest import link_of
+from benchlab.runner.merge import merge_replies
+from benchlab.seam import CloudDetails
+from tests.benchlab.made_up import data_of, line, make_plan, page_of, stored_run, text_of
+from tests.benchlab.protocols.runs import cells, run_of, section, udp_answers
 
 LADDER = {
     "baseline": lambda n: udp_answers(200_000, busy=(1, 1, 0.02, 0)),
@@ -28,16 +23,16 @@ def run():
 
 
 def test_loss_is_a_result_and_a_refusal_is_a_fault():
-    udp = PROTOCOLS["udp"]
-    lossy = trial(udp_answers(1000, lost=5000), protocol=udp)
+    udp = make_plan(load_experiment("udp"))
+    lossy = line(udp_answers(1000, lost=5000), udp)
     assert (lossy["valid"], lossy["datagrams"]["lost"], lossy["warnings"]) == (True, 5000, [])
-    assert not trial(udp_answers(1000, errors={"connect": 1}), protocol=udp)["valid"]
-    assert trial(udp_answers(0, lost=5000), protocol=udp)["reasons"] == ["no request completed"]
+    assert not line(udp_answers(1000, errors={"connect": 1}), udp)["valid"]
+    assert line(udp_answers(0, lost=5000), udp)["reasons"] == ["no request completed"]
 
 
 def test_the_links_limit_is_the_published_one_and_caps_a_verdict(run):
-    summary = summarize(run.about, run.trials)
-    assert "7,530,120 transactions per second" in " ".join(summary_text(run.about, summary).split())
+    summary = data_of(run)
+    assert "7,530,120 transactions per second" in text_of(run)
     assert cells(run, "loss")["reuseport"]["Of the link"] == "99.6%"
     verdicts = {step["name"]: (step["verdict"], step["reason"]) for step in summary["steps"]}
     assert verdicts["reuseport"] == ("gain", None)
@@ -60,37 +55,37 @@ def test_idle_cores_can_be_seen(run):
     wanted = {"Queues receiving": "2 of 4", "Idle CPUs": "2 of 4", "Fullest CPU": "49.5%"}
     assert wanted.items() <= rows["baseline"].items()
     assert rows["all-cores"]["Saturated CPUs"] == "4 of 4"
-    summary = summarize(run.about, run.trials)
-    time = spreads_of(summary)["baseline"][-1]
-    assert [round(bar.height, 2) for bar in time.bars] == [1, 1, 0.02, 0]
-    assert "<title>CPU 2: 2.0%, 1.0% in softirq</title>" in report_page(run, summary)
+    time = section(run, "Spread").blocks[1].rows["baseline"]["Time by CPU"]
+    assert [round(bar.height, 2) for bar in time] == [1, 1, 0.02, 0]
+    assert "<title>CPU 2: 2.0%, 1.0% in softirq</title>" in page_of(run)
 
 
 def test_the_counts_of_several_clients_add_up():
     each = udp_answers(100, lost=7)["client"]
-    each["load"] |= {"latency_histogram_us": [], "engine": "uring", "rate": None}
-    merged = merge_answers({"client": each, "client2": each}, shares_machine=False)
+    merged = merge_replies([each, each], shares_machine=False)
     wanted = {"size": 100, "sent": 1014, "answered": 1000, "lost": 14}
-    assert wanted.items() <= merged["load"]["datagrams"].items()
+    assert wanted.items() <= dict(merged.load.datagrams).items()
 
 
 def rental(server, client, clients=1):
-    return Rental("here", server, client, None, "", None, str, clients)
+    return CloudDetails("here", server, client, None, "", None, str, clients)
 
 
 def test_the_link_is_that_of_the_slower_end():
-    assert link_of(rental("c5n.18xlarge", "c5n.9xlarge"), {}) == {
+    assert dict(link_of(rental("c5n.18xlarge", "c5n.9xlarge"), {})) == {
         "gbps": 50,
         "source": "EC2's figure for c5n.9xlarge",
     }
-    assert link_of(rental("c5n.18xlarge", "c5n.9xlarge", 3), {})["gbps"] == 100
-    assert "only in bursts" in link_of(rental("c5n.xlarge", "c5n.9xlarge"), {})["source"]
+    assert link_of(rental("c5n.18xlarge", "c5n.9xlarge", 3), {}).gbps == 100
+    assert "only in bursts" in link_of(rental("c5n.xlarge", "c5n.9xlarge"), {}).source
     assert link_of(rental("z9.large", "c5n.9xlarge"), {}) is None
 
     def facts(**speeds):
-        return {host: {"interface": {"megabits": speed}} for host, speed in speeds.items()}
+        host = stored_run().manifest.hosts["server"]
+        cards = {name: host.interface.having(megabits=speed) for name, speed in speeds.items()}
+        return {name: host.having(interface=card) for name, card in cards.items()}
 
-    assert link_of(None, facts(server=25_000, client=10_000, client2=10_000))["gbps"] == 20
+    assert link_of(None, facts(server=25_000, client=10_000, client2=10_000)).gbps == 20
     assert link_of(None, facts(server=25_000, client=None)) is None
 
 
@@ -99,4 +94,4 @@ def test_a_server_must_speak_the_experiments_protocol():
         make_plan(load_experiment("udp").for_server("nginx"))
     with pytest.raises(BadInput, match="protocol is http, and techo's is udp"):
         make_plan(load_experiment("http").for_server("techo"))
-    assert len(make_lineup(load_experiment("frameworks")).asked) == 12
+    assert len(Ends.plan_for(load_experiment("frameworks")).server_names) == 12

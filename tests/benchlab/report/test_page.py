@@ -1,4 +1,3 @@
-import copy
 import random
 import re
 import sys
@@ -8,20 +7,14 @@ import pytest
 
 from agent import flame
 from agent.profile import SAMPLES
-from benchlab.analysis.summary import summarize
 from benchlab.experiments import load_experiment
-from benchlab.report.page import report_page
-from benchlab.run import make_plan
-from benchlab.run.folder import RunFolder
-from tests.benchlab.run.answers import answers, trial
-from tests.benchlab.stored import FORMAT_1
+from benchlab.model.run import Run
+from benchlab.store.folder import RunFolder
+from tests.benchlab.made_up import answers, make_plan, manifest_for, page_of, stored_run, trial
+from tests.benchlab.stored import copy_of_run
 
-STORED = RunFolder(FORMAT_1).read()
+STORED = stored_run()
 ODD = "</script><img src=x onerror=alert(1)>{{7*7}}\"'&amp"
-
-
-def page_of(run):
-    return report_page(run, summarize(run.about, run.trials))
 
 
 def whole_ladder(rounds, **options):
@@ -29,10 +22,9 @@ def whole_ladder(rounds, **options):
     trials = [
         trial(answers(dice.uniform(1e5, 2e5)), number, each.name)
         for number in range(1, rounds + 1)
-        for each in plan.configurations
+        for each in plan.variants
     ]
-    about = STORED.about | plan.model_dump() | {"duration_seconds": 5}
-    return replace(STORED, about=about, trials=trials, profiles={})
+    return Run(manifest_for(plan), trials)
 
 
 @pytest.fixture
@@ -85,17 +77,16 @@ def test_it_fits_a_phone_follows_the_theme_and_prints_everything(report):
     assert len(backgrounds) == 2
 
 
-def test_text_from_users_and_hosts_stays_text(report):
-    run = copy.deepcopy(STORED)
-    experiment = run.about["experiment"]
-    experiment |= {"name": ODD, "description": ODD, "source": ODD}
-    experiment["steps"][0] |= {"description": ODD, "risk": ODD}
-    run.about["hosts"]["server"]["os"] = ODD
-    run.about["commands"] = [ODD]
-    run.trials[0] |= {"valid": False, "transient": False, "reasons": [ODD]}
-    run.profiles["baseline"] = f"{ODD};{ODD} 5\n"
+def test_text_from_users_and_hosts_stays_text(report, tmp_path):
+    def edit(about, trials):
+        about["experiment"] |= {"name": ODD, "description": ODD, "source": ODD}
+        about["experiment"]["steps"][0] |= {"description": ODD, "risk": ODD}
+        about["hosts"]["server"]["os"], about["commands"] = ODD, [ODD]
+        trials[0] |= {"valid": False, "transient": False, "reasons": [ODD]}
 
-    page = report(run)
+    run = RunFolder(copy_of_run(tmp_path / "run", edit)).read()
+
+    page = report(replace(run, profiles=run.profiles | {"baseline": f"{ODD};{ODD} 5\n"}))
 
     assert page.locator("img").count() == 0
     assert page.locator("body").text_content().count(ODD) >= 10
@@ -108,7 +99,9 @@ def test_the_graph_that_a_host_makes_by_hand_opens_too(visit, tmp_path):
 
 
 def test_it_says_why_a_flame_graph_is_missing():
-    refused = replace(STORED, about=STORED.about | {"no_profiles": "perf is shy"}, profiles={})
+    refused = replace(
+        STORED, manifest=STORED.manifest.having(no_profiles="perf is shy"), profiles={}
+    )
     assert "There are no flame graphs: perf is shy." in page_of(refused)
     failed = replace(STORED, profiles={}, failed_profiles={"netfilter": "it crashed"})
     assert "No flame graph: it crashed." in page_of(failed)
@@ -142,5 +135,5 @@ def test_a_full_report_is_under_five_megabytes_even_if_no_two_samples_match():
     stacks = sorted(
         f"{dice.choice(real)};leaf_{dice.getrandbits(32):x} 1\n" for _ in range(SAMPLES)
     )
-    profiles = {each["name"]: "".join(stacks) for each in run.about["configurations"]}
+    profiles = {each.id: "".join(stacks) for each in run.manifest.variants}
     assert len(page_of(replace(run, profiles=profiles)).encode()) < 5_000_000

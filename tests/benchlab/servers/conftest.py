@@ -5,7 +5,7 @@ import pytest
 
 from benchlab.labs import local
 from benchlab.paths import PROJECT
-from benchlab.run.hosts import hold_hosts
+from benchlab.runner.hosts import hold_hosts
 
 
 @pytest.fixture(scope="module")

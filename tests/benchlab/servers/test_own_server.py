@@ -15,8 +15,10 @@ from benchlab.errors import ServerFailed
 from benchlab.experiments import load_experiment
 from benchlab.experiments.model import Load
 from benchlab.paths import PROJECT
-from benchlab.run import make_plan
-from benchlab.run.hosts import hold_hosts
+from benchlab.runner.hosts import hold_hosts
+from benchlab.runner.launch import resolve
+from tests.benchlab.by_hand import install, replies_to
+from tests.benchlab.made_up import make_plan
 from tests.userdata.native.programs import wait_until
 
 pytestmark = pytest.mark.usefixtures("steady_machine")
@@ -86,13 +88,13 @@ def test_it_gets_the_users_request_as_nobody_and_its_whole_tree_is_counted_and_s
 ):
     script = "n = 0 function request() n = 1 - n return wrk.format(nil, '/' .. n) end"
     plan = plan_for(ASKED + "script = 'load.lua'", {"load.lua": script}, ["io-uring"])
-    plan = hosts.fit(plan)
-    assert plan.comparisons[1].changes == {"server.engine": ("epoll", "uring")}
+    plan = resolve(hosts, plan)
+    assert plan.contrasts[1].changes == {"server.engine": ("epoll", "uring")}
 
-    answers = hosts.trial(plan, plan.configurations[-1], 0.5)
+    answers = replies_to(hosts, plan, plan.variants[-1], 0.5)
 
-    assert set(answers["client"]["load"]["errors"].values()) == {0}
-    assert answers["server"]["cpu"]["process_cores"] > 0.02
+    assert set(answers["client"].load.errors.values()) == {0}
+    assert answers["server"].cpu.process_cores > 0.02
     said = lab.server.get(f"{lab.home}/state/server.log").decode()
     assert set(re.findall(r"65534 (\S+) \['mine'\] it's 100% \$HOME", said)) == {
         *("/a?b=$(c)", "/0", "/1")
@@ -109,12 +111,12 @@ def test_changed_source_reaches_a_running_lab_and_unchanged_is_not_built_again(
 ):
     table = ASKED + f"build = 'cat version >>{tmp_path}/built'"
     for version in "112":
-        hosts.install(plan_for(table, {"src/version": version}))
+        install(hosts, plan_for(table, {"src/version": version}))
     assert (tmp_path / "built").read_text() == "12"
 
     begun = plan_for(table, {"src/version": "3"})
     plan_for(table, {"src/version": "4"})
-    hosts.install(begun)
+    install(hosts, begun)
     assert (tmp_path / "built").read_text() == "123"
 
 
@@ -129,7 +131,7 @@ def test_changed_source_reaches_a_running_lab_and_unchanged_is_not_built_again(
 )
 def test_a_fault_shows_the_servers_own_last_lines(hosts, plan_for, table, cause, last_line):
     with pytest.raises(ServerFailed) as failure:
-        hosts.install(plan_for(table))
+        install(hosts, plan_for(table))
     first, *rest = str(failure.value).splitlines()
     assert cause in first
     assert any(line.endswith(last_line) for line in rest[-2:])
@@ -141,19 +143,19 @@ def test_a_fault_shows_the_servers_own_last_lines(hosts, plan_for, table, cause,
 def test_a_server_that_listens_only_on_localhost_is_told_so(hosts, plan_for):
     table = "run = 'python3 -u -m http.server --bind 127.0.0.1 {port}'"
     with pytest.raises(ServerFailed, match=r"(?s)not only of localhost.*Serving HTTP on 127"):
-        hosts.install(plan_for(table))
+        install(hosts, plan_for(table))
 
 
 def test_the_local_lab_refuses_a_container_and_real_time(hosts, project, plan_for):
     plan = plan_for(ASKED)
-    fifo = plan.configurations[0].model_copy(update={"options": {"scheduler": "fifo"}})
-    hosts.install(plan)
-    (outcome,) = hosts.trial(plan, fifo, 0.2)["server"]["outcomes"]
-    assert (outcome["status"], "shares its machine" in outcome["detail"]) == ("unsupported", True)
+    fifo = plan.variants[0].model_copy(update={"options": {"scheduler": "fifo"}})
+    install(hosts, plan)
+    (outcome,) = replies_to(hosts, plan, fifo, 0.2)["server"].outcomes
+    assert (outcome.status, "shares its machine" in outcome.detail) == ("unsupported", True)
 
     project({"lab.toml": "[servers.mine]\nimage = 'app.tar'", "app.tar": "x"})
     with pytest.raises(ServerFailed, match="use --on vm, ssh or aws"):
-        hosts.install(make_plan(load_experiment("http").for_server("mine")))
+        install(hosts, make_plan(load_experiment("http").for_server("mine")))
 
 
 def test_a_worker_that_is_slow_to_start_is_waited_for(lab, hosts, plan_for):
@@ -166,7 +168,7 @@ def test_a_worker_that_is_slow_to_start_is_waited_for(lab, hosts, plan_for):
         "print('started')"
     )
     table = ASKED.replace("python3 witness.py", "python3 slow.py & python3 witness.py")
-    hosts.install(plan_for(table, {"src/slow.py": slow}))
+    install(hosts, plan_for(table, {"src/slow.py": slow}))
     assert b"started" in lab.server.get(f"{lab.home}/state/server.log")
 
 
@@ -177,8 +179,8 @@ def endless_build(note):
 def test_giving_a_host_up_ends_a_build_on_it(lab, plan_for, tmp_path):
     plan, note = plan_for(endless_build(tmp_path / "pid")), tmp_path / "pid"
     with ThreadPoolExecutor() as pool:
-        with hold_hosts(replace(lab, workshop=None), uuid.uuid4().hex, 1, print) as hosts:
-            building = pool.submit(hosts.install, plan)
+        with hold_hosts(replace(lab, build_host=None), uuid.uuid4().hex, 1, print) as hosts:
+            building = pool.submit(install, hosts, plan)
             wait_until(lambda: note.exists() and note.read_text())
         assert "the run has ended" in str(building.exception())
     assert lab.server.run(["test", "-e", f"/proc/{int(note.read_text())}"], timeout=30).status == 1
@@ -203,8 +205,8 @@ def test_a_server_may_stall_in_its_warm_up(lab, plan_for):
         "self.wfile", stall
     )
     plan = plan_for(ASKED + "warmup = '2s'", {"src/witness.py": cold})
-    plan = plan.having(experiment=plan.experiment.model_copy(update={"load": Load(connections=2)}))
+    variant = plan.variants[0].model_copy(update={"load": Load(connections=2)})
     with hold_hosts(replace(lab, reply_timeout_seconds=0.3), uuid.uuid4().hex, 1, print) as hosts:
-        hosts.install(plan)
-        answers = hosts.trial(plan, plan.configurations[0], 0.2)
-    assert answers["client"]["load"]["errors"]["timeout"] == 0
+        install(hosts, plan)
+        answers = replies_to(hosts, plan, variant, 0.2)
+    assert answers["client"].load.errors["timeout"] == 0

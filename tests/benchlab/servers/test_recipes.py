@@ -9,10 +9,10 @@ import pytest
 
 from benchlab.errors import BadInput
 from benchlab.experiments import Experiment, load_experiment
-from benchlab.run import make_plan
 from benchlab.servers import load_recipe
 from benchlab.servers.image import image_archive
 from benchlab.settings import load_settings
+from tests.benchlab.made_up import make_plan
 
 MINE = '[servers.mine]\nsource = "src"\nrun = "./go {port}"\n'
 BOXED = '[servers.mine]\nimage = "app.tar"\n'
@@ -116,19 +116,19 @@ def test_a_link_may_not_leave_the_folder(project):
 def test_its_baseline_is_the_untouched_host_and_has_no_published_figure(project):
     project({"lab.toml": MINE, "src/go": ""})
     plan = make_plan(load_experiment("http").for_server("mine"))
-    assert (plan.baseline, plan.configurations[0].settings) == ("stock", {})
+    assert (plan.baseline, plan.variants[0].settings) == ("stock", {})
     assert {each.published for each in (plan.experiment.baseline, *plan.experiment.steps)} == {None}
 
 
 def test_a_container_takes_dockers_side_of_a_step(project):
     project({"lab.toml": BOXED, "app.tar": "x"})
     plan = make_plan(load_experiment("http").for_server("mine"))
-    options = {each.name: each.options for each in plan.configurations}
+    options = {each.name: each.options for each in plan.variants}
     assert "docker_iptables" not in options["audit-seccomp"]
     assert options["netfilter"].items() >= {"seccomp": "off", "docker_iptables": "off"}.items()
     quiet = {"name": "quiet", "tunings": {"background-services": False}}
     plan = make_plan(Experiment(name="x", server="mine", steps=[quiet]))
-    assert plan.configurations[-1].options == {"docker_daemon": "stopped"}
+    assert plan.variants[-1].options == {"docker_daemon": "stopped"}
 
 
 def test_an_image_comes_from_this_machines_docker_or_else_a_registry(project, monkeypatch):

@@ -8,12 +8,12 @@ import pytest
 
 from benchlab.errors import BadInput
 from benchlab.experiments import Experiment
-from benchlab.run import make_plan
-from benchlab.run.record import record_trial
-from benchlab.run.replies import UNCHECKED
+from tests.benchlab.by_hand import install, line_of
+from tests.benchlab.made_up import make_plan
 
 pytestmark = pytest.mark.usefixtures("steady_machine")
 
+UNCHECKED = "no body could be checked under load"
 MOODY = Path(__file__).with_name("moody.py").read_text()
 EXPECT = """expect = '{"price": "5 €"}'\n"""
 EXPERIMENT = Experiment(
@@ -38,9 +38,8 @@ def plan_of(project):
 def trial_of(hosts, plan_of):
     def measure(*how, **more):
         plan = plan_of(*how, **more)
-        hosts.install(plan)
-        answers = hosts.trial(plan, plan.configurations[0], 0.3)
-        return record_trial(1, "baseline", answers, hosts.setting(plan))
+        install(hosts, plan)
+        return line_of(hosts, plan, plan.variants[0], 0.3)
 
     return measure
 

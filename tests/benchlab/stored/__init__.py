@@ -6,7 +6,8 @@ from pathlib import Path
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 FORMAT_2 = Path(__file__).with_name("format-2")
-# The others are in format 1 too.
+FORMAT_3 = Path(__file__).with_name("format-3")
+# The others are in format 1, or in format 2 if they have several servers.
 EVERY_RUN = sorted(path.parent for path in Path(__file__).parent.glob("*/run.json"))
 
 

@@ -14,9 +14,10 @@ import pytest
 
 from benchlab.experiments import load_experiment
 from benchlab.labs import local
-from benchlab.run import make_plan
-from benchlab.run.hosts import hold_hosts
+from benchlab.runner.hosts import hold_hosts
 from benchlab.servers.loading import BUILT_IN, built_in_for
+from tests.benchlab.by_hand import install, replies_to
+from tests.benchlab.made_up import make_plan
 
 pytestmark = [pytest.mark.full, pytest.mark.usefixtures("steady_machine")]
 
@@ -55,8 +56,8 @@ def run_trial(lab):
 
         def run(name):
             plan = make_plan(load_experiment("http").for_server(name), steps=())
-            hosts.install(plan)
-            return hosts.trial(plan, plan.configurations[0], 2, profile=True)
+            install(hosts, plan)
+            return replies_to(hosts, plan, plan.variants[0], 2, is_profile=True)
 
         yield run
 
@@ -72,9 +73,9 @@ def ask(lab, replies, *pieces):
 def test_it_builds_takes_a_load_answers_rightly_and_has_symbols(lab, run_trial, name):
     answers = run_trial(name)
 
-    assert [each.get("error") or each.get("after_load") for each in answers.values()] == [None] * 2
-    assert answers["client"]["load"]["requests"] > 0
-    assert set(answers["client"]["load"]["errors"].values()) == {0}
+    assert [each.error or each.after_load for each in answers.values()] == [None] * 2
+    assert answers["client"].load.requests > 0
+    assert set(answers["client"].load.errors.values()) == {0}
     # No line for each request.
     assert len(lab.server.get(f"{lab.home}/state/server.log").splitlines()) <= 10 * os.cpu_count()
 
@@ -89,7 +90,7 @@ def test_it_builds_takes_a_load_answers_rightly_and_has_symbols(lab, run_trial, 
     first, _, last = (parsedate_to_datetime(each["date"]).timestamp() for each in greetings)
     assert time.time() - 60 < first < last <= time.time()
 
-    profile = answers["server"]["profile"]
+    profile = answers["server"].profile
     frames = {frame for line in profile.splitlines() for frame in line.rsplit(" ", 1)[0].split(";")}
     assert len([frame for frame in frames if not frame.endswith("]")]) >= 8
     assert re.search(FRAMES.get(name, ""), profile)

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from benchlab.experiments import load_experiment
-from benchlab.run import make_plan
 from benchlab.servers import OWN_SERVER, describe_servers, load_recipe, loading
+from tests.benchlab.made_up import make_plan
 
 NAMES = loading.built_in_for("http")
 FROM_SOURCE = [name for name in NAMES if name != OWN_SERVER]
@@ -58,5 +58,5 @@ def test_another_server_needs_only_its_folder(tmp_path, monkeypatch):
 
     assert describe_servers().keys() >= {*NAMES, "thirteenth"}
     plan = make_plan(load_experiment("http").for_server("thirteenth"))
-    assert {each.recipe.run for each in plan.configurations} == {"./go {port}"}
+    assert {each.recipe.run for each in plan.variants} == {"./go {port}"}
     assert sent("thirteenth").keys() == {"recipe.toml", "go"}

@@ -14,10 +14,12 @@ from benchlab.cli.results import publish
 from benchlab.experiments import load_experiment
 from benchlab.experiments.model import Load
 from benchlab.labs import local
-from benchlab.run import make_plan, measure
-from benchlab.run.folder import RunFolder
-from benchlab.run.hosts import hold_hosts
-from benchlab.run.record import record_trial
+from benchlab.model.run import Invocation
+from benchlab.runner.hosts import hold_hosts
+from benchlab.runner.launch import measure, resolve
+from benchlab.store.folder import RunFolder
+from tests.benchlab.by_hand import line_of, lines_of, replies_to
+from tests.benchlab.made_up import make_plan
 
 pytestmark = pytest.mark.usefixtures("steady_machine")
 
@@ -44,14 +46,14 @@ def sh(host, script):
 def test_it_runs_to_a_report_and_the_key_stays_on_the_server(lab, tmp_path, capsys):
     folder = RunFolder(tmp_path)
 
-    measure(lab, make_plan(TLS, rounds=1, duration=SECONDS), folder, {}, print)
+    measure(lab, make_plan(TLS, rounds=1, duration=SECONDS), folder, Invocation(), print)
     publish(folder, as_json=False)
 
     steps = json.loads((tmp_path / "summary.json").read_text())["steps"]
     lacking = {step["name"] for step in steps if step["verdict"] == "not-applied"}
     assert lacking >= {"cold", "cold-tls", "cold-ktls", "fake-numa", "early-reclaim"}
     assert ("ktls" in lacking, "tls" in lacking) == (not HAS_KTLS, False)
-    for trial in folder.read().trials:
+    for trial in lines_of(folder.read()):
         counters = trial["counters"]["server"]
         assert trial["reasons"] == []
         assert min(trial["gbps"], counters["copy_gbps"]) > 0
@@ -72,22 +74,21 @@ def test_it_runs_to_a_report_and_the_key_stays_on_the_server(lab, tmp_path, caps
 
 def test_the_cipher_is_the_stated_one_and_a_wrong_byte_makes_a_trial_invalid(lab):
     with hold_hosts(lab, uuid.uuid4().hex, SECONDS, print) as hosts:
-        plan = hosts.fit(make_plan(TLS, steps=["tls"]))
-        good = hosts.trial(plan, plan.configurations[-1], SECONDS)
+        plan = resolve(hosts, make_plan(TLS, steps=["tls"]))
+        tls = replies_to(hosts, plan, plan.variants[-1], SECONDS)["client"].load.tls
         answer = "curl -sko /dev/null -w '%{http_code}' --path-as-is"
         for path in ("/../tls/key.pem", "/tls/key.pem"):
             assert sh(lab.client, f"{answer} https://{lab.server_address}:8080{path}") >= "400"
 
         file = f"{lab.home}/files/root/memory/0"
         sh(lab.server, f"printf damaged | dd of={file} bs=1 seek=5000 conv=notrunc")
-        bad = hosts.trial(plan, plan.configurations[-1], SECONDS)
+        bad = line_of(hosts, plan, plan.variants[-1], SECONDS)
         sh(lab.server, f"rm -r {lab.home}/files/root")
-        mended = hosts.trial(plan, plan.configurations[0], SECONDS)
-        lines = [record_trial(1, "", each, hosts.setting(plan)) for each in (good, bad, mended)]
+        mended = line_of(hosts, plan, plan.variants[0], SECONDS)
 
-    assert good["client"]["load"]["tls"] == {
+    assert tls == {
         "version": "TLSv1.3",
         "cipher": "TLS_AES_128_GCM_SHA256",
     }
-    assert [line["valid"] for line in lines] == [True, False, True]
-    assert "bytes 0-99999 of /memory/0 have the SHA-256" in lines[1]["reasons"][0]
+    assert (bad["valid"], mended["valid"]) == (False, True)
+    assert "bytes 0-99999 of /memory/0 have the SHA-256" in bad["reasons"][0]

@@ -1,1 +1,0 @@
-"""The results of a search for capacity, shown."""

@@ -1,1 +1,0 @@
-"""A run with several servers, shown."""

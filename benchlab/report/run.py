@@ -1,0 +1,91 @@
+"""Puts the sections of a run's report together."""
+
+from collections.abc import Iterator
+
+from benchlab.analysis.summary import Summary
+from benchlab.report.document import Block, Document, Items, Section, Text
+from benchlab.report.sections import (
+    bypass,
+    capacity,
+    cautions,
+    curves,
+    loads,
+    published,
+    ranking,
+    record,
+    steps,
+)
+from benchlab.report.sections.variants import Folds
+from benchlab.report.words import listed
+
+
+def answer(summary: Summary) -> str:
+    """Return the run's result in a few sentences."""
+    manifest = summary.manifest
+    sentences = [
+        *cautions.disturbance(summary),
+        *(
+            ranking.answer(summary)
+            if manifest.rankings
+            else steps.answer(summary, manifest.variants[0].server)
+        ),
+        *bypass.answer(summary),
+        *capacity.answer(summary),
+    ]
+    if manifest.failed:
+        sentences.append(f"{listed(manifest.failed)} could not be built or started.")
+    return " ".join(sentences)
+
+
+def run_document(summary: Summary) -> Document:
+    manifest, folds, trials = summary.manifest, Folds(summary), summary.run.trials
+    is_ranked, first = bool(manifest.rankings), manifest.variants[0].server
+    tallies = {
+        "Rejected trials": cautions.rejections(trials),
+        "Warnings": cautions.warnings(trials),
+    }
+    blocks: list[Block] = [
+        Text(answer(summary), "answer"),
+        *(ranking.chart(summary) if is_ranked else steps.chart(summary, first)),
+        *curves.panels(summary),
+        *capacity.results(summary),
+        Items(dict.fromkeys([*cautions.cautions(summary), *summary.run.damage], ())),
+        *(Text(why, "code") for why in manifest.failed.values()),
+        *bypass.details(summary),
+        *(published.of_ranking(summary) if is_ranked else ()),
+        *(_by_server(folds) if len(manifest.server_names) > 1 else _details(folds, first)),
+        Items(cautions.left_out(manifest), "Not applied"),
+        Text(f"No flame graphs: {manifest.no_profiles}." if manifest.no_profiles else "", "quiet"),
+        *(
+            Items({f"{n}: {why}": () for why, n in t.items()}, title)
+            for title, t in tallies.items()
+        ),
+        *record.figures(summary),
+        record.record(summary),
+    ]
+    lab, began = manifest.lab, manifest.started[:16].replace("T", " ")
+    return Document(
+        blocks,
+        manifest.experiment.name,
+        manifest.experiment.description,
+        f"benchlab · {began} UTC · {lab.kind} lab: {lab.description}",
+        {name: summary.run.profiles[name] for name in folds.profiles},
+    )
+
+
+def _details(folds: Folds, server: str) -> Iterator[Block]:
+    yield from loads.details(folds.summary, server)
+    yield from published.of_steps(folds.summary, server)
+    yield from published.of_server(folds.summary, server)
+    yield folds.of_server(server)
+
+
+def _by_server(folds: Folds) -> Iterator[Block]:
+    summary = folds.summary
+    for server, recipe in summary.manifest.recipes.items():
+        # With only its two ends measured, a server has nothing that the ranking lacks.
+        has_steps = steps.has_steps(summary, server)
+        chart = steps.chart(summary, server) if has_steps else ()
+        blocks = [Text(" ".join(steps.answer(summary, server))), *chart, *_details(folds, server)]
+        anchor = ranking.anchor_of(summary, server)
+        yield Section(server, blocks, recipe.description, not has_steps, "closed", anchor)

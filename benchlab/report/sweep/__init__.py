@@ -1,1 +1,0 @@
-"""The report of a sweep over worker counts."""
