@@ -48,7 +48,7 @@ def circumstances(run: Manifest) -> dict[str, object]:
         **run.model_dump(
             include={"metric", "baseline", "chosen_steps", "rounds", "duration_seconds"}
         ),
-        "ablate": any(each.removes for each in run.contrasts),
+        "ablate": run.takes_steps_out,
         "common": experiment.common,
         "steps": {k: steps[k].tunings | steps[k].options for k in (BASELINE, *run.chosen_steps)},
         "not_applied": {name: list(each) for name, each in not_applied.items() if each},

@@ -1,20 +1,19 @@
 """What a run shows, as a pure function of its manifest and its trials."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from benchlab.analysis.capacity import Capacity
 from benchlab.analysis.ranking import Rank, rankings
 from benchlab.analysis.samples import Sample
 from benchlab.analysis.savings import Saving, savings
-from benchlab.analysis.statistics import ALPHA, Gain
-from benchlab.analysis.verdicts import DECIDED, Comparison, Verdict, judge
+from benchlab.analysis.statistics import Gain
+from benchlab.analysis.verdicts import Comparison, Verdict, judge
 from benchlab.model.metrics import Metric
 from benchlab.model.plan import Contrast, Variant
 from benchlab.model.run import Run
-from benchlab.model.trial import Effect, Trial
+from benchlab.model.trial import Trial
 
 PREVIEW_BELOW_ROUNDS = 5
 
@@ -23,22 +22,18 @@ PREVIEW_BELOW_ROUNDS = 5
 class Result:
     contrast: Contrast
     verdict: Verdict
-    gains: dict[Metric, Gain]
-    gain: Gain | None
+    gains: dict[Metric, Gain] = field(default_factory=dict)
+    gain: Gain | None = None
     """In the metric that leads."""
-    limits: list[str]
+    limits: list[str] = field(default_factory=list)
+
+    @property
+    def estimate(self) -> float | None:
+        return self.gain.estimate if self.gain else None
 
     @property
     def pairs(self) -> int:
         return self.gain.rounds if self.gain else 0
-
-
-@dataclass(frozen=True)
-class Best:
-    variant: Variant
-    metric: Metric
-    gain: Gain
-    """Over the reference."""
 
 
 class Summary:
@@ -80,21 +75,17 @@ class Summary:
         """One for each contrast, except a step that was measured only together with the rest."""
         contrasts = [self._against_best_rival(each) for each in self.manifest.contrasts]
         compared = {
-            index: self._compare(self.samples[each.before], each.after)
+            index: self.compare(self.samples[each.before], self.samples[each.after])
             for index, each in enumerate(contrasts)
             if each.before and each.after
         }
         verdicts, lead, results = judge(compared), self.manifest.lead, []
         for index, each in enumerate(contrasts):
-            if both := compared.get(index):
-                limits = sorted({*both.before.limits, *both.after.limits}) if both.gains else []
-                results.append(
-                    Result(each, verdicts[index], both.gains, both.gains.get(lead), limits)
-                )
-            elif each.not_applied:
-                results.append(
-                    Result(each, Verdict("not-applied", lead, each.not_applied), {}, None, [])
-                )
+            if each.not_applied:
+                results.append(Result(each, Verdict("not-applied", lead, each.not_applied)))
+            elif both := compared.get(index):
+                gains, limits = both.gains, both.limits if both.gains else []
+                results.append(Result(each, verdicts[index], gains, gains.get(lead), limits))
         return results
 
     def results_of(self, server: str) -> list[Result]:
@@ -112,62 +103,12 @@ class Summary:
     def savings(self) -> list[Saving]:
         return savings(self.manifest, self.samples)
 
-    def best_of(self, server: str) -> Best | None:
-        """Return a variant that won a comparison, since the highest of many is partly luck.
-
-        The second metric chooses it only if nothing beat the reference in the one that leads.
-        """
-        if not (start := self.reference_of(server)):
-            return None
-        manifest, samples = self.manifest, self.samples
-        decided = [r for r in self._with_the_work_of(start) if r.verdict.word in DECIDED]
-        uncapped = samples[start.id]
-        if manifest.lead is manifest.rate:
-            uncapped = Sample([each for each in uncapped.trials if not each.found(Effect.limit)])
-        for metric in dict.fromkeys([manifest.lead, manifest.rate, manifest.cpu]):
-            won = [
-                (r.contrast, r.gains[metric].estimate > 0)
-                for r in decided
-                if r.verdict.metric is metric
-            ]
-            proven = {each.after for each, is_gain in won if is_gain and each.before == start.id}
-            found = {}
-            for name in sorted(
-                {str(each.after if is_gain else each.before) for each, is_gain in won}
-            ):
-                both = self._compare(uncapped, name)
-                if _beats(both, metric, 1 if name in proven else len(self.results)):
-                    found[name] = both.gains[metric]
-            for name, gain in sorted(found.items(), key=lambda item: -item[1].estimate):
-                if not any(samples[name].is_slower_than(samples[o], manifest.rate) for o in found):
-                    return Best(self.variants[name], metric, gain)
-        return None
-
-    def _compare(self, before: Sample, after: str) -> Comparison:
+    def compare(self, before: Sample, after: Sample) -> Comparison:
         manifest = self.manifest
-        return Comparison(before, self.samples[after], manifest.lead, (manifest.rate, manifest.cpu))
+        return Comparison(before, after, manifest.lead, (manifest.rate, manifest.cpu))
 
     def _against_best_rival(self, contrast: Contrast) -> Contrast:
-        averages = {
-            name: self.samples[name].average(self.manifest.lead) for name in contrast.rivals
-        }
-        best = max(averages, key=lambda name: averages[name] or 0, default=None)
-        return contrast.having(before=best) if best else contrast
+        def average(name: str) -> float:
+            return self.samples[name].average(self.manifest.lead) or 0
 
-    def _with_the_work_of(self, start: Variant) -> Sequence[Result]:
-        """A condition changes the work, and only variants with the same work can be rivals."""
-        own = [r for r in self.results_of(start.server) if r.contrast.kind != "control" and r.gains]
-        conditions = {each.name for each in self.manifest.contrasts if each.condition}
-        work = {name: conditions & set(each.steps) for name, each in self.variants.items()}
-        sides = ((r, str(r.contrast.before), str(r.contrast.after)) for r in own)
-        return [
-            each for each, before, after in sides if work[before] == work[after] == work[start.id]
-        ]
-
-
-def _beats(both: Comparison, metric: Metric, comparisons: int) -> bool:
-    gain = both.gains.get(metric)
-    if not gain or gain.estimate <= 0 or gain.p_value > ALPHA / comparisons:
-        return False
-    is_worse = both.is_slower or both.gains[both.lead].direction < 0
-    return not (is_worse or both.after.is_unreliable or both.doubt_about(metric, "gain"))
+        return contrast.having(before=max(contrast.rivals, key=average, default=contrast.before))

@@ -36,6 +36,10 @@ class Comparison:
         return {m: g if m.higher_is_better else g.inverse for m, g in changes.items() if g}
 
     @property
+    def limits(self) -> list[str]:
+        return sorted({*self.before.limits, *self.after.limits})
+
+    @property
     def is_slower(self) -> bool:
         return any(m.kind == "rate" and gain.direction < 0 for m, gain in self.gains.items())
 
@@ -51,8 +55,7 @@ class Comparison:
         before, after = self.before, self.after
         if metric.kind != "cpu":
             # A limit on the faster side can only make the difference look smaller.
-            either = sorted({*before.limits, *after.limits})
-            caps = {"gain": before.limits, "loss": after.limits}.get(word, either)
+            caps = {"gain": before.limits, "loss": after.limits}.get(word, self.limits)
             return f"a limit may have caused this: {'; '.join(caps)}" if caps else None
         # Work that moves to a program outside the lab looks like a saving.
         if before.disturbed or after.disturbed:

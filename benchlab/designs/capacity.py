@@ -81,9 +81,9 @@ class Capacity(Ends):
         return trial.having(ends_search=is_last)
 
     def is_hopeless(self, invalid_in_a_row: Sequence[Trial]) -> bool:
-        """Wrong replies are how some servers meet too high a rate."""
-        is_many = len(invalid_in_a_row) >= MOST_INVALID_IN_A_ROW
-        return is_many and not invalid_in_a_row[-1].has(*WRONG_REPLIES)
+        """A server's own faults only count against a rate, and its search ends by itself."""
+        last = invalid_in_a_row[-MOST_INVALID_IN_A_ROW:]
+        return sum(each.transient for each in last) == MOST_INVALID_IN_A_ROW
 
     def _next_probe(self, trials: Sequence[Trial]) -> Probe | None:
         return next_probe(list(map(_outcome, trials)), self.limit.lowest_rate)

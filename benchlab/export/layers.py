@@ -80,7 +80,7 @@ def layers_of(summary: Summary, server: str) -> dict[str, Layer]:
             risk,
             step.condition,
             result.verdict.word if result else None,
-            result.gain.estimate if result and result.gain else 0,
+            (result and result.estimate) or 0,
             effect(result) if result else "",
             judged[step.name]["by_hand"],
             contrast.changes,

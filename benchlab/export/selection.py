@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from benchlab.analysis.best import best_of
 from benchlab.analysis.summary import Summary
 from benchlab.errors import BadInput
 from benchlab.experiments.model import Value
@@ -70,7 +71,7 @@ def select(
     host, layers, best = (
         manifest.hosts["server"],
         layers_of(summary, server),
-        summary.best_of(server),
+        best_of(summary, server),
     )
     _check_included(manifest.contrasts_of(server), layers, include)
     if not (measured := variants[name] if name is not None else best and best.variant):
@@ -78,7 +79,7 @@ def select(
 
     members = [each for each in (BASELINE, *measured.steps) if each in layers]
     included = {*include, *members} if EVERYTHING in include else set(include)
-    is_ablation = any(each.removes for each in manifest.contrasts_of(server))
+    is_ablation = manifest.takes_steps_out
     choice = Choice(is_ablation, layers, members, name is not None, included)
     kept = choice.settings(choice.kept)
     left_out = _left_out(choice)

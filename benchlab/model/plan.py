@@ -140,6 +140,10 @@ class Plan(Record):
     def to_measure(self) -> list[Variant]:
         return [each for each in self.variants if each.server not in self.failed]
 
+    @property
+    def takes_steps_out(self) -> bool:
+        return any(each.removes for each in self.contrasts)
+
     def variants_of(self, server: str) -> list[Variant]:
         return [each for each in self.variants if each.server == server]
 

@@ -40,8 +40,8 @@ def bits_on_link(datagram_bytes: int) -> int:
 
 
 def _datagram_gbps(trial: Trial) -> float:
-    assert trial.datagrams
-    return (trial.requests_per_second or 0) * bits_on_link(trial.datagrams.size) / 1e9
+    bits = bits_on_link(trial.datagrams.size) if trial.datagrams else 0
+    return (trial.requests_per_second or 0) * bits / 1e9
 
 
 def _framed_gbps(trial: Trial) -> float:

@@ -1,8 +1,8 @@
 """Several runs against each other: a column for each side or, failing that, for each run."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from itertools import groupby
+from itertools import groupby, product
 
 from benchlab.agents import Json
 from benchlab.analysis.circumstances import differences, kernel_of
@@ -13,10 +13,12 @@ from benchlab.analysis.summary import Summary
 from benchlab.model.metrics import P99, Metric
 from benchlab.model.trial import name_in_run
 from benchlab.report.data import summary_json
-from benchlab.report.document import Block, Document, Items, Table, Text
+from benchlab.report.document import Block, Document, Items, Table
 from benchlab.report.sections.cautions import cautions, disturbance
 from benchlab.report.words import capitalized, latency, listed, short, signed, span, unit
 
+Cells = dict[tuple[str, str], str]
+"""By row and column."""
 WIDEST_FACT = 48
 NO_VERDICT = "There is no verdict between runs"
 TOO_FEW = (
@@ -52,12 +54,12 @@ class ComparedRuns:
         self.rows = judge_sides(self.sides, runs)
 
     def document(self) -> Document:
-        has_rankings = any(each.rankings for each in self.manifests)
-        if self.sides and (has_rankings or len(self.runs) > len(self.sides)):
+        has_servers = any(len(each.server_names) > 1 for each in self.manifests)
+        if self.sides and (has_servers or len(self.runs) > len(self.sides)):
             blocks, notes = self._by_side(), [self.note, *self._withheld()]
             firsts = [side.launches[0][0] for side in self.sides]
         else:
-            blocks, firsts = self._by_run(has_rankings), list(self.runs)
+            blocks, firsts = self._by_run(has_servers), list(self.runs)
             notes = [f"{self.note} Each gain and its verdict are from within that run."]
         notes += [] if self.differences else ["The hosts, settings and servers were the same."]
         whose: dict[str, str] = {}
@@ -65,34 +67,29 @@ class ComparedRuns:
             for note in _notes(run):
                 whose[note] = whose.get(note, "") + self.numbers[folder]
         notes += [f"{marks} {note}" for note, marks in whose.items()]
-        return Document(
-            [*blocks, self._what_differed(firsts), Items(dict.fromkeys(notes, ()))], "compare"
-        )
+        ending: list[Block] = [self._what_differed(firsts), Items(dict.fromkeys(notes, ()))]
+        return Document([*blocks, *ending], "Runs compared")
 
     def _by_side(self) -> Iterator[Block]:
         for side in self.sides:
             launches = (", ".join(f"{self.numbers[f]} {f}" for f in each) for each in side.launches)
-            yield Items(
-                {f"launch {n}: {each}": () for n, each in enumerate(launches, 1)}, side.description
-            )
-        for (side, metric), group in groupby(
-            self.rows, lambda row: (row.side.name, row.comparison.lead)
-        ):
-            rows, verdict = list(group), f"Verdict on {side}"
-            cells = [
-                {
-                    self._title(metric): name_in_run(row.server, row.configuration),
-                    self.sides[0].name: _cell(
-                        row.comparison.before.average(metric), metric, row.comparison.before
-                    ),
-                    side: _cell(row.comparison.after.average(metric), metric, row.comparison.after),
-                    "Change": signed(row.change.estimate),
-                    "95% interval": span(row.change.interval if row.verdict else None),
-                    verdict: _verdict(row) if any(each.verdict for each in rows) else "",
-                }
-                for row in rows
-            ]
-            yield Table(cells, [verdict])
+            lines = {f"launch {number}: {each}": () for number, each in enumerate(launches, 1)}
+            yield Items(lines, side.description)
+        for _, rows in groupby(self.rows, lambda row: (row.side.name, row.comparison.lead)):
+            cells = list(map(self._side_cells, rows))
+            yield Table(cells, [*cells[0]][-1:])
+
+    def _side_cells(self, row: Row) -> dict[str, str]:
+        both, metric = row.comparison, row.comparison.lead
+        reason = row.verdict and row.verdict.reason
+        return {
+            self._title(metric): name_in_run(row.server, row.configuration),
+            self.sides[0].name: _cell(both.before.average(metric), metric, both.before),
+            row.side.name: _cell(both.after.average(metric), metric, both.after),
+            "Change": signed(row.change.estimate),
+            "95% interval": span(row.change.interval if row.verdict else None),
+            f"Verdict on {row.side.name}": f"{row.word} ({reason})" if reason else row.word or "",
+        }
 
     def _withheld(self) -> Iterator[str]:
         for reason in dict.fromkeys(row.withheld for row in self.rows if self.note != TOO_FEW):
@@ -100,49 +97,34 @@ class ComparedRuns:
                 servers = dict.fromkeys(row.server for row in self.rows if row.withheld == reason)
                 yield f"No verdict on rows of {listed(servers)}: {reason}."
 
-    def _by_run(self, has_rankings: bool) -> Iterator[Block]:
-        yield Text(
-            "\n".join(f"{number} {folder}" for folder, number in self.numbers.items()), "code"
-        )
+    def _by_run(self, has_servers: bool) -> Iterator[Block]:
+        yield Items({f"{number} {folder}": () for folder, number in self.numbers.items()}, "Runs")
         shown = (metric for each in self.manifests for metric in each.shown_metrics)
-        for metric in dict.fromkeys([*shown, P99, DOLLARS]):
-            yield _table(
-                self._title(metric),
-                (
-                    (
-                        name_in_run(v.server if has_rankings else None, v.name),
-                        self.numbers[folder],
-                        cell,
-                    )
-                    for folder, run in self.runs.items()
-                    for v in run.manifest.variants
-                    if (
-                        cell := _cell(
-                            figure(run.samples[v.id], metric, run.manifest),
-                            metric,
-                            run.samples[v.id],
-                        )
-                    )
-                ),
-            )
-        gains = []
+        figures: dict[Metric, Cells] = {metric: {} for metric in (*shown, P99, DOLLARS)}
+        gains: Cells = {}
         for folder, run in self.runs.items():
+            for variant, metric in product(run.manifest.variants, figures):
+                name = name_in_run(variant.server if has_servers else None, variant.name)
+                value = figure(sample := run.samples[variant.id], metric, run.manifest)
+                figures[metric][name, self.numbers[folder]] = _cell(value, metric, sample)
             for each in run.results:
                 name = name_in_run(
-                    each.contrast.server if has_rankings else None, each.contrast.name
+                    each.contrast.server if has_servers else None, each.contrast.name
                 )
-                gain = signed(each.gain.estimate if each.gain else None)
-                gains.append((name, self.numbers[folder], f"{gain} {each.verdict.word}".strip()))
+                gains[name, self.numbers[folder]] = (
+                    f"{signed(each.estimate)} {each.verdict.word}".strip()
+                )
+        yield from (_table(self._title(metric), cells) for metric, cells in figures.items())
         yield _table("Gain", gains)
 
     def _what_differed(self, folders: Sequence[str]) -> Table:
-        cells = []
+        cells: Cells = {}
         for key, every in self.differences.items():
             values = [every[list(self.runs).index(folder)] for folder in folders]
             if len(set(values)) > 1:
-                cells += [
-                    (key, self.numbers[f], t) for f, t in zip(folders, _unlike(values), strict=True)
-                ]
+                cells |= zip(
+                    ((key, self.numbers[f]) for f in folders), _unlike(values), strict=True
+                )
         return Table(_table("What differed", cells).rows, self.numbers.values())
 
     def _title(self, metric: Metric) -> str:
@@ -176,17 +158,12 @@ def _cell(value: float | None, metric: Metric, sample: Sample) -> str:
     return mark + short(value) if value and sample.limits and metric.kind != "cpu" else short(value)
 
 
-def _verdict(row: Row) -> str:
-    reason = row.verdict and row.verdict.reason
-    return f"{row.word} ({reason})" if reason else row.word or "none"
-
-
-def _table(title: str, cells: Iterable[tuple[str, str, str]]) -> Table:
-    """Each cell comes with its row and its column."""
+def _table(title: str, cells: Cells) -> Table:
+    """Leave out the rows that have no figure."""
     rows: dict[str, dict[str, str]] = {}
-    for name, column, cell in cells:
+    for (name, column), cell in cells.items():
         rows.setdefault(name, {title: name})[column] = cell
-    return Table(list(rows.values()))
+    return Table([row for row in rows.values() if any([*row.values()][1:])])
 
 
 def _unlike(values: list[object]) -> list[str]:

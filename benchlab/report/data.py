@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 
 from benchlab.agents import Json
+from benchlab.analysis.best import best_of
 from benchlab.analysis.capacity import Capacity
 from benchlab.analysis.circumstances import flattened
 from benchlab.analysis.ranking import Rank
@@ -39,7 +40,7 @@ def _overall(summary: Summary, trials: Sequence[Trial]) -> Json:
     limit = summary.manifest.capacity
     return {
         "metric": summary.manifest.metric,
-        "rounds": summary.rounds,
+        "rounds": summary.manifest.rounds and summary.rounds,
         "complete": summary.is_complete,
         "preview": summary.is_preview,
         "disturbed": sum(summary.samples[name].disturbed for name in {t.variant for t in trials}),
@@ -50,7 +51,7 @@ def _overall(summary: Summary, trials: Sequence[Trial]) -> Json:
 
 
 def _server(summary: Summary, server: str) -> Json:
-    variants, best = summary.manifest.variants_of(server), summary.best_of(server)
+    variants, best = summary.manifest.variants_of(server), best_of(summary, server)
     results = [_result(summary, each) for each in summary.results_of(server)]
     samples = {each.name: summary.samples[each.id] for each in variants}
     found = _overall(summary, [trial for each in variants for trial in summary.trials[each.id]]) | {

@@ -1,8 +1,10 @@
 """What a report says, apart from how it looks. All text in it is plain, and renderers escape it."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
+
+from benchlab.analysis.statistics import Gain
 
 Interval = tuple[float, float]
 Point = tuple[float, float]
@@ -54,13 +56,12 @@ class ChartRow:
     name: str
     notes: Sequence[str]
     bars: Sequence[Bar]
-    kind: str = ""
-    verdict: str = ""
-    reason: str = ""
-    gain: float | None = None
-    interval: Interval | None = None
-    place: str = ""
-    anchor: str = ""
+    verdict: str
+    reason: str
+    gain: Gain | None
+    place: str
+    anchor: str
+    is_total: bool = False
 
 
 @dataclass(frozen=True)
@@ -123,12 +124,13 @@ class Section:
     title: str
     blocks: Sequence["Block"]
     note: str = ""
+    _: KW_ONLY
     is_appendix: bool = False
     """Only the page has it."""
     fold: Literal["closed", "open", None] = None
     anchor: str = ""
     verdict: str = ""
-    gain: float | None = None
+    figure: str = ""
 
 
 Block = Text | Items | Table | Chart | Plot | Strips | Flame | Section

@@ -21,17 +21,12 @@ from benchlab.report.words import listed
 
 def answer(summary: Summary) -> str:
     """Return the run's result in a few sentences."""
-    manifest = summary.manifest
-    sentences = [
-        *cautions.disturbance(summary),
-        *(
-            ranking.answer(summary)
-            if manifest.rankings
-            else steps.answer(summary, manifest.variants[0].server)
-        ),
-        *bypass.answer(summary),
-        *capacity.answer(summary),
-    ]
+    manifest, sentences = summary.manifest, list(cautions.disturbance(summary))
+    if manifest.rankings:
+        sentences += ranking.answer(summary)
+    else:
+        sentences += steps.answer(summary, manifest.variants[0].server)
+    sentences += [*bypass.answer(summary), *capacity.answer(summary)]
     if manifest.failed:
         sentences.append(f"{listed(manifest.failed)} could not be built or started.")
     return " ".join(sentences)
@@ -40,10 +35,6 @@ def answer(summary: Summary) -> str:
 def run_document(summary: Summary) -> Document:
     manifest, folds, trials = summary.manifest, Folds(summary), summary.run.trials
     is_ranked, first = bool(manifest.rankings), manifest.variants[0].server
-    tallies = {
-        "Rejected trials": cautions.rejections(trials),
-        "Warnings": cautions.warnings(trials),
-    }
     blocks: list[Block] = [
         Text(answer(summary), "answer"),
         *(ranking.chart(summary) if is_ranked else steps.chart(summary, first)),
@@ -56,10 +47,8 @@ def run_document(summary: Summary) -> Document:
         *(_by_server(folds) if len(manifest.server_names) > 1 else _details(folds, first)),
         Items(cautions.left_out(manifest), "Not applied"),
         Text(f"No flame graphs: {manifest.no_profiles}." if manifest.no_profiles else "", "quiet"),
-        *(
-            Items({f"{n}: {why}": () for why, n in t.items()}, title)
-            for title, t in tallies.items()
-        ),
+        _tally("Rejected trials", cautions.rejections(trials)),
+        _tally("Warnings", cautions.warnings(trials)),
         *record.figures(summary),
         record.record(summary),
     ]
@@ -71,6 +60,10 @@ def run_document(summary: Summary) -> Document:
         f"benchlab · {began} UTC · {lab.kind} lab: {lab.description}",
         {name: summary.run.profiles[name] for name in folds.profiles},
     )
+
+
+def _tally(title: str, counts: dict[str, int]) -> Items:
+    return Items({f"{count}: {sentence}": () for sentence, count in counts.items()}, title)
 
 
 def _details(folds: Folds, server: str) -> Iterator[Block]:
@@ -87,5 +80,5 @@ def _by_server(folds: Folds) -> Iterator[Block]:
         has_steps = steps.has_steps(summary, server)
         chart = steps.chart(summary, server) if has_steps else ()
         blocks = [Text(" ".join(steps.answer(summary, server))), *chart, *_details(folds, server)]
-        anchor = ranking.anchor_of(summary, server)
-        yield Section(server, blocks, recipe.description, not has_steps, "closed", anchor)
+        anchor, note = ranking.anchor_of(summary, server), recipe.description
+        yield Section(server, blocks, note, is_appendix=not has_steps, fold="closed", anchor=anchor)

@@ -42,9 +42,9 @@ def bar_scale(rows: Sequence[ChartRow]) -> Scale:
 
 def gain_scale(rows: Sequence[ChartRow]) -> Scale:
     """A total is left out, and a very wide interval runs off the edge, for the same reason."""
-    rows = [row for row in rows if row.kind != "total"]
-    estimates = [-NEGLIGIBLE, NEGLIGIBLE, *(row.gain for row in rows if row.gain is not None)]
-    ends = [*estimates, *(end for row in rows for end in row.interval or ())]
+    gains = [row.gain for row in rows if row.gain and not row.is_total]
+    estimates = [-NEGLIGIBLE, NEGLIGIBLE, *(each.estimate for each in gains)]
+    ends = [*estimates, *(end for each in gains for end in each.interval or ())]
     reach = max(max(estimates) - min(estimates), 0.2)
     low, high = max(min(ends), min(estimates) - reach), min(max(ends), max(estimates) + reach)
     margin = 0.07 * (high - low)

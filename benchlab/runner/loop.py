@@ -36,7 +36,6 @@ class Runner:
 
     def run(self) -> None:
         """Go on to the last round, or to the last whole one that the lab has time for."""
-        self.hosts.boot_clients(self.manifest.client)
         previous = None
         while batches := self._design.batches(self._trials, self._profiled):
             number, fits = batches[0].round, True
@@ -52,6 +51,8 @@ class Runner:
     def _make(self, batches: Sequence[Batch], previous: Batch | None) -> bool:
         """Make the trials of the first batch. Return False if the time ran out."""
         batch, pace = batches[0], self._pace
+        if previous is None:
+            self.hosts.boot_clients(self.manifest.client)
         if batch.takes_a_boot(previous):
             if not self._deadline.allows(pace.reboot + pace.restoring):
                 return False

@@ -13,6 +13,9 @@ import pytest
 
 from benchlab.cli.measuring import plan_of
 from benchlab.designs import design_of
+from benchlab.findings.limits import allowance_spent, disturbed
+from benchlab.findings.rules import RULES
+from benchlab.model.trial import REJECTING
 from tests.benchlab.stored import EVERY_RUN
 
 pytest_plugins = ["tests.fake_aws.fixtures"]
@@ -78,3 +81,9 @@ def test_a_seed_gives_the_same_order_in_every_release():
             )
             lines.append(" ".join(f"{number}:{name}" for number, name in order))
     assert_pinned("schedules", "\n".join(lines) + "\n")
+
+
+def test_the_codes_that_runs_have_stored_keep_their_names():
+    """A trial whose code is unknown reads as damaged, so a renamed rule needs a migration."""
+    stored = [code for code, each in RULES.items() if each.effect in REJECTING]
+    assert_pinned("codes", "\n".join(sorted([*stored, allowance_spent, disturbed])) + "\n")

@@ -48,7 +48,7 @@ def cautions(summary: Summary) -> Iterator[str]:
         yield f"The lab had time for {manifest.rounds} of the {manifest.rounds_planned} rounds."
     if summary.is_preview:
         yield "This is a preview: it has fewer than five rounds."
-    if any(each.limits for each in summary.samples.values() if each.trials):
+    if any(each.limits for name, each in summary.samples.items() if name not in summary.capacities):
         yield "Something other than the server capped the rates marked ≥."
     yield from _spent_allowance(summary)
     if manifest.baseline != "stock" and manifest.experiment.baseline.recreated:

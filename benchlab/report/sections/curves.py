@@ -4,10 +4,18 @@ from collections.abc import Iterator, Sequence
 
 from benchlab.analysis.samples import medians
 from benchlab.analysis.summary import Summary
+from benchlab.findings import limits
 from benchlab.model.plan import Variant
 from benchlab.report.document import Block, Plot, Section, Series, Table
 from benchlab.report.sections.rows import Row
 from benchlab.report.words import capitalized, short, unit
+
+LIMITS = {
+    limits.client_saturated: "client",
+    limits.link_full: "link",
+    limits.allowance_spent: "EC2",
+}
+CAPTION = "At a hollow point, something other than the server held the rate back."
 
 
 def panels(summary: Summary) -> Iterator[Block]:
@@ -15,9 +23,7 @@ def panels(summary: Summary) -> Iterator[Block]:
     groups: dict[str, list[Variant]] = {}
     for each in summary.manifest.variants:
         if factors := each.coordinates:
-            between = [f"{name.replace('_', ' ')} = {value}" for name, value in factors.items()][
-                1:-1
-            ]
+            between = (f"{name.replace('_', ' ')} = {factors[name]}" for name in [*factors][1:-1])
             groups.setdefault(capitalized(", ".join(between)) or "The grid", []).append(each)
     for title, variants in groups.items():
         yield Section(title, [*_plot(summary, variants), _table(summary, variants)])
@@ -25,9 +31,7 @@ def panels(summary: Summary) -> Iterator[Block]:
 
 def _table(summary: Summary, variants: Sequence[Variant]) -> Table:
     results = {each.contrast.after: each for each in summary.results}
-    controls = {
-        r.contrast.before: r.contrast.after for r in summary.results if r.contrast.kind == "control"
-    }
+    controls = {c.before: c.after for c in summary.manifest.contrasts if c.kind == "control"}
     curve, *_, along = variants[0].coordinates
     cells, tones = [], []
     for variant in variants:
@@ -53,7 +57,9 @@ def _plot(summary: Summary, variants: Sequence[Variant]) -> Iterator[Plot]:
     rate, curves = summary.manifest.rate, dict[str, dict[tuple[float, float], str]]()
     for each in variants:
         if value := (sample := summary.samples[each.id]).average(rate):
-            caps = sorted({"client" if "saturated" in cap else "link" for cap in sample.limits})
+            caps = (
+                word for code, word in LIMITS.items() if any(t.has(code) for t in sample.trials)
+            )
             points = curves.setdefault(str(each.coordinates[curve]), {})
             points[float(each.coordinates[along]), value] = ", ".join(caps)
     series = [
@@ -61,7 +67,5 @@ def _plot(summary: Summary, variants: Sequence[Variant]) -> Iterator[Plot]:
         for name, own in curves.items()
     ]
     if series:
-        caption = "At a hollow point, the link or the client was the limit."
-        yield Plot(
-            series, along.capitalize(), capitalized(unit(summary.manifest, rate)), caption, short
-        )
+        y_title = capitalized(unit(summary.manifest, rate))
+        yield Plot(series, along.capitalize(), y_title, CAPTION, short)

@@ -9,7 +9,8 @@ from benchlab.model.metrics import GBPS, RATE
 from benchlab.model.protocols import bits_on_link
 from benchlab.model.run import Manifest
 from benchlab.report.document import Column, Section, Strips, Table
-from benchlab.report.words import capitalized, percent, short, signed, span, whole
+from benchlab.report.sections.rows import gain_cells
+from benchlab.report.words import capitalized, percent, short, whole
 
 PLACES = {
     "allowance": "EC2 allowance (or delayed there)",
@@ -63,13 +64,12 @@ def _bandwidth(summary: Summary, samples: Mapping[str, Sample]) -> Section:
     own = (r for r in summary.results if r.contrast.kind != "total" and not r.contrast.removes)
     changes, rows = {each.contrast.after: each.gains.get(GBPS) for each in own}, []
     for name, sample in samples.items():
-        gbps, change = sample.average(GBPS) or 0, changes.get(name)
+        gbps = sample.average(GBPS) or 0
         rows.append(
             {
                 "Configuration": name,
                 "Gbps": short(gbps),
-                "Change": signed(change.estimate if change else None),
-                "95% interval": span(change.interval if change else None),
+                **gain_cells(changes.get(name), "Change"),
                 "Of the link": percent(gbps / link.gbps if link else None),
                 "Of the ceiling": percent(gbps / ceiling if ceiling else None),
                 "From disk, Gbps": short(readings[name].get("disk_bytes_per_second", 0) * 8e-9),

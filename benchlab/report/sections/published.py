@@ -50,7 +50,7 @@ def of_steps(summary: Summary, server: str) -> Iterator[Section]:
         note = (
             f"All gains are in {unit(manifest, RATE)}. The published ones add every step in turn."
         )
-        note += " Ours are from an ablation." if any(c.removes for c in manifest.contrasts) else ""
+        note += " Ours are from an ablation." if manifest.takes_steps_out else ""
     yield from _beside(manifest, note, rows)
 
 
@@ -61,7 +61,7 @@ def _by_type(manifest: Manifest, server: str) -> tuple[str, dict[str, dict[str, 
     # Steps add up, so one that was left out spoils all that follow.
     every, chosen = [step.name for step in manifest.experiment.steps], manifest.chosen_steps
     in_turn = [name for name, theirs in zip(chosen, every, strict=False) if name == theirs]
-    is_ladder = not any(each.removes for each in manifest.contrasts)
+    is_ladder = not manifest.takes_steps_out
     same = {name: name for name in [BASELINE, *(in_turn if is_ladder else [])]}
     same |= {TOTAL: chosen[-1]} if chosen and in_turn == chosen else {}
     rates = tables[program].rates if program else {}

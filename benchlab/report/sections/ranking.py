@@ -1,7 +1,6 @@
 """Several servers, ranked."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from benchlab.analysis.ranking import Rank
 from benchlab.analysis.samples import Sample
@@ -31,14 +30,15 @@ def main_end(summary: Summary) -> str:
 
 def rows(summary: Summary, end: str) -> dict[str, Row]:
     """Return each server's figures at one end, and the result of its tuning, in ranked order."""
-    ranked = (
-        summary.variants[r.variant].server for each in summary.rankings.values() for r in each
-    )
+    ranks = (rank for each in summary.rankings.values() for rank in each)
+    ranked = [summary.variants[rank.variant].server for rank in ranks]
     found = {}
     for server in dict.fromkeys([*ranked, *summary.manifest.recipes]):
         ends = {title: variant_in(summary, title, server) for title in ("untuned", "tuned")}
         results = summary.results_of(server)[::-1]
-        tuning = (r for r in results if [r.contrast.before, r.contrast.after] == [*ends.values()])
+        tuning = (
+            each for each in results if ends["tuned"] and each.contrast.after == ends["tuned"]
+        )
         sample = summary.samples.get(ends[end] or "") or Sample([])
         found[server] = Row(summary.manifest, server, sample, next(tuning, None))
     return found
@@ -58,21 +58,18 @@ def answer(summary: Summary) -> Iterator[str]:
     yield _leader(summary, end, summary.rankings[end])
     every, said = rows(summary, end), False
     for word, lead in FINDINGS.items():
-        found = {
-            name: row.result for name, row in every.items() if row.result and row.verdict == word
-        }
+        found = [row.result for row in every.values() if row.result and row.verdict == word]
         if len(found) > MOST_NAMED:
-            least, *_, most = sorted((r.gain.estimate for r in found.values() if r.gain), key=abs)
+            least, *_, most = sorted((each.estimate or 0 for each in found), key=abs)
             yield f"{lead} {len(found)} of {len(every)} servers, by {span((least, most))}."
         elif found:
-            yield f"{lead} {listed(f'{name} ({effect(each)})' for name, each in found.items())}."
+            yield f"{lead} {listed(f'{r.contrast.server} ({effect(r)})' for r in found)}."
         said |= bool(found)
     if end == "tuned" and not said:
         yield "No server was shown to gain from all the steps together."
     # Any of them might have been first.
-    if summary.rankings[end] and (
-        unranked := [n for n, row in every.items() if not row.sample.trials]
-    ):
+    unranked = [name for name, row in every.items() if not row.sample.trials]
+    if unranked and summary.rankings[end]:
         yield f"{listed(unranked)} had no valid trial {end}."
 
 
@@ -104,11 +101,8 @@ def _leader(summary: Summary, end: str, ranking: list[Rank]) -> str:
 def chart(summary: Summary) -> Iterator[Block]:
     manifest, end = summary.manifest, main_end(summary)
     ends = {title: rows(summary, title) for title in dict.fromkeys([end, "untuned"])}
-    places = {
-        r.variant: "-".join(map(str, dict.fromkeys(r.places)))
-        for e in summary.rankings.values()
-        for r in e
-    }
+    ranks = (rank for each in summary.rankings.values() for rank in each)
+    places = {rank.variant: "-".join(map(str, dict.fromkeys(rank.places))) for rank in ranks}
     cells, drawn = [], []
     for server, row in ends[end].items():
         own, bars = {"Place": "", "Server": server, **row.figures}, list[Bar]()
@@ -126,10 +120,10 @@ def chart(summary: Summary) -> Iterator[Block]:
         drawn.append(row.drawn(bars, anchor=anchor_of(summary, server), place=own["Place"]))
     # If every server has a control, it is in that server's own chart.
     if len(controls := [r for r in summary.results if r.contrast.kind == "control"]) == 1:
-        row = Row(manifest, "control", Sample([]), controls[0])
-        row = replace(row, marks=[f"{controls[0].contrast.server} untuned, against itself"])
+        mark = f"{controls[0].contrast.server} untuned, against itself"
+        row = Row(manifest, "control", Sample([]), controls[0], [mark])
         cells.append({"Server": row.name} | row.change)
-        drawn.append(row.drawn([], "control"))
+        drawn.append(row.drawn([]))
     title = f"{capitalized(unit(manifest))}: {' above '.join(ends)}"
     yield Chart(Table(cells, ["Server"]), drawn, title, "Gain from tuning")
     yield Text(f"The figures are of the {end} servers. {GUIDE}", "quiet")

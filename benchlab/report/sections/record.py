@@ -66,19 +66,7 @@ def figures(summary: Summary) -> Iterator[Section]:
 def record(summary: Summary) -> Section:
     manifest, trials = summary.manifest, summary.run.trials
     rejected = sum(not each.valid for each in trials)
-    proof = {
-        (each.round, each.variant) for found in summary.capacities.values() for each in found.proof
-    }
-    tones = [
-        "rejected"
-        if not t.valid
-        else "proof"
-        if (t.round, t.variant) in proof
-        else "missed"
-        if t.missed
-        else ""
-        for t in trials
-    ]
+    tones = [_tone(summary, each) for each in trials]
     table = Table([_trial_cells(manifest, each) for each in trials], ["Notes"], tones)
     note = (
         f"{len(trials):,} of {short(manifest.duration_seconds)} s, each on a server started afresh "
@@ -98,6 +86,13 @@ def record(summary: Summary) -> Section:
             "quiet",
         ),
     )
+
+
+def _tone(summary: Summary, trial: Trial) -> str:
+    if not trial.valid:
+        return "rejected"
+    search = summary.capacities.get(trial.variant)
+    return "proof" if search and trial in search.proof else "missed" if trial.missed else ""
 
 
 def _trial_cells(manifest: Manifest, trial: Trial) -> dict[str, str]:
@@ -121,15 +116,11 @@ def _hosts(manifest: Manifest) -> Section:
     server, client = (
         dict(flattened(manifest.hosts[role].model_dump())) for role in ("server", "client")
     )
-    rows = [
-        {"": key.replace("_", " ").replace(".", ": ", 1), "Server": str(server.get(key, ""))}
-        | {
-            "Client, if it differs": ""
-            if server.get(key) == client.get(key)
-            else str(client.get(key, "none"))
-        }
-        for key in server | client
-    ]
+    rows = []
+    for key in server | client:
+        name, own = key.replace("_", " ").replace(".", ": ", 1), str(server.get(key, ""))
+        other = "" if server.get(key) == client.get(key) else str(client.get(key, "none"))
+        rows.append({"": name, "Server": own, "Client, if it differs": other})
     blocks: list[Block] = [
         Text("As they were when the run began.", "quiet"),
         Table(rows, ["Server", "Client, if it differs"]),

@@ -1,9 +1,10 @@
 """One row of results, in a table or a chart. Steps, ranks and curves all use it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from benchlab.analysis.samples import Sample
+from benchlab.analysis.statistics import Gain
 from benchlab.analysis.summary import Result
 from benchlab.analysis.verdicts import DECIDED
 from benchlab.model.metrics import P99, Metric
@@ -23,9 +24,14 @@ def rate_cells(
     }
 
 
+def gain_cells(gain: Gain | None, heading: str = "Gain") -> dict[str, str]:
+    estimate, interval = (gain.estimate, gain.interval) if gain else (None, None)
+    return {heading: signed(estimate), "95% interval": span(interval)}
+
+
 def effect(result: Result) -> str:
     """Return a verdict's size: both figures, where the leading metric alone does not explain it."""
-    return result.verdict.reason or signed(result.gain.estimate if result.gain else None)
+    return result.verdict.reason or signed(result.estimate)
 
 
 @dataclass(frozen=True)
@@ -43,14 +49,18 @@ class Row:
         return rates | {"p99 ms": short(p99 and p99 / 1000)}
 
     @property
+    def gain(self) -> Gain | None:
+        return self.result.gain if self.result else None
+
+    @property
+    def reason(self) -> str:
+        return (self.result and self.result.verdict.reason) or ""
+
+    @property
     def change(self) -> dict[str, str]:
-        gain, verdict = self.result and self.result.gain, self.result and self.result.verdict
-        notes = [verdict.reason, *self.marks] if gain and verdict and verdict.reason else self.marks
-        return {
-            "Gain": signed(gain.estimate if gain else None),
-            "95% interval": span(gain.interval if gain else None),
-            "Verdict": self.verdict + (f" ({'; '.join(notes)})" if notes else ""),
-        }
+        notes = "; ".join(filter(None, [self.reason if self.gain else "", *self.marks]))
+        verdict = f"{self.verdict} ({notes})" if notes else self.verdict
+        return gain_cells(self.gain) | {"Verdict": verdict}
 
     @property
     def verdict(self) -> str:
@@ -65,22 +75,10 @@ class Row:
         ticks = [] if interval else list(self.sample.values(lead).values())
         return [Bar(value, label, is_best, interval, ticks)]
 
-    def drawn(
-        self, bars: Sequence[Bar], kind: str = "", anchor: str = "", place: str = ""
-    ) -> ChartRow:
+    def drawn(self, bars: Sequence[Bar], anchor: str = "", place: str = "") -> ChartRow:
         (heading, rate), *_, (_, p99) = self.figures.items()
-        gain = self.result.gain if self.result else None
-        reason = self.result.verdict.reason or "" if self.result else ""
         notes = [", ".join(self.marks), rate and f"{rate} {heading}, p99 {p99} ms"]
-        notes = [note for note in [*notes, reason if self.verdict in DECIDED else ""] if note]
-        row = ChartRow(
-            "all steps" if kind == "total" else self.name,
-            notes,
-            bars,
-            kind,
-            self.verdict,
-            reason,
-            place=place,
-            anchor=anchor,
-        )
-        return replace(row, gain=gain.estimate, interval=gain.interval) if gain else row
+        if self.verdict in DECIDED:
+            notes.append(self.reason)
+        shown = list(filter(None, notes))
+        return ChartRow(self.name, shown, bars, self.verdict, self.reason, self.gain, place, anchor)

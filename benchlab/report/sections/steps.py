@@ -1,7 +1,9 @@
 """One server's contrasts: the answer that they give, and their chart."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from benchlab.analysis.best import best_of
 from benchlab.analysis.samples import Sample
 from benchlab.analysis.summary import Summary
 from benchlab.model.plan import BASELINE, FULL, Variant
@@ -9,6 +11,8 @@ from benchlab.report.document import Block, Chart, Table, Text
 from benchlab.report.sections.rows import Row, effect
 from benchlab.report.words import capitalized, listed, short, signed, span, unit
 
+ADDING = "Steps add up, and each one's gain is over the step before."
+REMOVING = "A step's figures are for every step but that one, and its gain is from adding it back."
 FINDINGS = {
     ("gain", False): "What helped",
     ("loss", False): "What hurt",
@@ -22,7 +26,7 @@ FINDINGS = {
 def answer(summary: Summary, server: str) -> Iterator[str]:
     if not (start := summary.reference_of(server)):
         return
-    best, is_baseline = summary.best_of(server), start.name == BASELINE
+    best, is_baseline = best_of(summary, server), start.name == BASELINE
     metric, sample = best.metric if best else summary.manifest.lead, summary.samples[start.id]
     who = "The baseline" if is_baseline else f"The {start.name} configuration"
     did = f"{short(sample.average(metric))} {unit(summary.manifest, metric)}"
@@ -42,12 +46,11 @@ def answer(summary: Summary, server: str) -> Iterator[str]:
     else:
         yield f"{who} did {did}, and no tuning was shown to add to that."
     steps = [each for each in summary.results_of(server) if each.contrast.kind == "step"]
-    steps.sort(key=lambda each: -abs(each.gain.estimate if each.gain else 0))
+    steps.sort(key=lambda each: -abs(each.estimate or 0))
     for finding, lead in FINDINGS.items():
-        if found := [
-            each for each in steps if (each.verdict.word, each.contrast.condition) == finding
-        ]:
-            yield f"{lead}: {listed(f'{each.contrast.name} ({effect(each)})' for each in found)}."
+        found = (each for each in steps if (each.verdict.word, each.contrast.condition) == finding)
+        if named := listed(f"{each.contrast.name} ({effect(each)})" for each in found):
+            yield f"{lead}: {named}."
 
 
 def _setup(variant: Variant) -> str:
@@ -66,12 +69,11 @@ def rows(summary: Summary, server: str) -> Iterator[tuple[Row, str | None]]:
         shown = each.before if each.removes else each.after
         before = summary.variants[each.before or previous]
         expected = previous if each.kind == "step" else first.id
+        # Where the guide would have a reader expect another variant, the row names it.
+        is_branch = shown and before.id not in (expected, shown) and before.name != FULL
         marks = {
             "in part": (each.unsupported or each.overridden) and not each.not_applied,
-            # The guide would have a reader expect another.
-            f"over {before.name}": shown
-            and before.id not in (expected, shown)
-            and before.name != FULL,
+            f"over {before.name}": is_branch,
             "re-created": each.recreated,
             f"{result.pairs} of {summary.rounds} rounds": 0 < result.pairs < summary.rounds,
         }
@@ -92,23 +94,16 @@ def has_steps(summary: Summary, server: str) -> bool:
 def chart(summary: Summary, server: str) -> Iterator[Block]:
     if not (start := summary.reference_of(server)) or start.coordinates:  # A curve shows those.
         return
-    cells, drawn, best = [], [], summary.best_of(server)
+    cells, drawn, best = [], [], best_of(summary, server)
     for row, shown in rows(summary, server):
         cells.append({"": row.name} | row.figures | row.change)
         bars = row.bar(is_best=bool(best and best.variant.id == shown))
-        drawn.append(
-            row.drawn(bars, row.result.contrast.kind if row.result else "", anchor_of(summary, row))
-        )
-    manifest, meaning = (
-        summary.manifest,
-        "Steps add up, and each one's gain is over the step before.",
-    )
-    title = capitalized(unit(manifest))
-    if any(each.removes for each in manifest.contrasts):
-        meaning = (
-            "A step's figures are for every step but that one, and its gain is from adding it back."
-        )
-        title += ", without the step"
+        drawn.append(row.drawn(bars, anchor_of(summary, row)))
+        if row.result and row.result.contrast.kind == "total":
+            drawn[-1] = replace(drawn[-1], name="all steps", is_total=True)
+    manifest, meaning, title = summary.manifest, ADDING, capitalized(unit(summary.manifest))
+    if manifest.takes_steps_out:
+        meaning, title = REMOVING, f"{title}, without the step"
     yield Chart(Table(cells), drawn, title, "Gain, with its 95% interval")
     if not manifest.rankings or server == next(iter(manifest.recipes)):
         yield Text(

@@ -1,6 +1,7 @@
 """What each step or variant set, what it risks, and its evidence. Only the page has these."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from benchlab.analysis.summary import Result, Summary
@@ -33,9 +34,7 @@ class Folds:
     @cached_property
     def profiles(self) -> dict[str, evidence.Profile]:
         stored = self.summary.run.profiles
-        every = {
-            name: evidence.Profile(stored[name]) for name in self.summary.variants if name in stored
-        }
+        every = {name: evidence.Profile(stored.get(name, "")) for name in self.summary.variants}
         return {name: profile for name, profile in every.items() if profile.samples}
 
     def of_server(self, server: str) -> Section:
@@ -47,35 +46,21 @@ class Folds:
                 folds.append(self._of_step(step, row.result, steps.anchor_of(self.summary, row)))
                 shown |= {row.result.contrast.before, row.result.contrast.after}
         for each in others:
-            if (
-                each.id not in shown
-                and each.name != CONTROL
-                and (each.is_profiled or not each.coordinates)
-            ):
-                folds.append(self._of_variant(each, first))
-        note = (
-            f"There are no flame graphs: {self.manifest.no_profiles}."
-            if self.manifest.no_profiles
-            else ""
-        )
-        return appendix("Step by step", note, *folds)
+            is_worth_showing = each.is_profiled or not (each.coordinates or each.name == CONTROL)
+            if is_worth_showing and each.id not in shown:
+                folds.append(self._of_variant(each, first.id))
+        return appendix("Step by step", "", *folds)
 
-    def _of_variant(self, variant: Variant, start: Variant | None) -> Section:
-        own = [
-            each
-            for each in self.manifest.contrasts_of(variant.server)
-            if each.name in variant.steps
-        ]
+    def _of_variant(self, variant: Variant, start: str | None) -> Section:
+        own = (c for c in self.manifest.contrasts_of(variant.server) if c.name in variant.steps)
         changes = ((name, *change) for each in own for name, change in each.changes.items())
-        risks = {
-            f"{name}:": [self.steps[name].risk] for name in variant.steps if self.steps[name].risk
-        }
+        risks = {f"{s.name}:": [s.risk] for s in map(self.steps.get, variant.steps) if s and s.risk}
         blocks: list[Block] = [
             Text(settings_text(variant) or "It has no settings.", "code"),
             _before_and_after("What its steps changed", changes),
             Items(risks, "Risks"),
             _left_out(variant.unsupported),
-            *(self._flame(variant.id, start.id if start else None) if variant.is_profiled else ()),
+            *(self._flame(variant.id, start) if variant.is_profiled else ()),
         ]
         return Section(variant.name, blocks, variant.description, fold="closed")
 
@@ -96,26 +81,23 @@ class Folds:
             _before_and_after("What it changed", ((k, *v) for k, v in contrast.changes.items())),
             _left_out(contrast.unsupported),
         ]
-        if contrast.overridden:
-            names = ", ".join(contrast.overridden)
+        if names := ", ".join(contrast.overridden):
             blocks.append(
-                Text(f"Later steps set these too, so taking this step out leaves them: {names}.")
+                Text(f"Later steps set these too, so they stay without this step: {names}.")
             )
         if contrast.before and contrast.after:
-            sides, signs = (contrast.before, contrast.after), list[tuple[str, str, str]]()
-            if all(side in self.profiles for side in sides):
-                signs += evidence.in_profiles(step, *(self.profiles[side] for side in sides))
-            signs += evidence.in_counters(
-                step, *(self.summary.samples[s].readings("server") for s in sides)
+            blocks.append(
+                _before_and_after("Evidence", self._signs(step, contrast.before, contrast.after))
             )
-            blocks += [
-                _before_and_after("Evidence", signs),
-                *self._flame(contrast.after, contrast.before),
-            ]
-        estimate = gain.estimate if gain else None
-        return Section(
-            step.name, blocks, step.description, False, "closed", anchor, verdict.word, estimate
-        )
+            blocks += self._flame(contrast.after, contrast.before)
+        fold = Section(step.name, blocks, step.description, fold="closed", anchor=anchor)
+        return replace(fold, verdict=verdict.word, figure=signed(result.estimate))
+
+    def _signs(self, step: Step, before: str, after: str) -> Iterator[tuple[str, str, str]]:
+        if before in self.profiles and after in self.profiles:
+            yield from evidence.in_profiles(step, self.profiles[before], self.profiles[after])
+        early, late = (self.summary.samples[each].readings("server") for each in (before, after))
+        yield from evidence.in_counters(step, early, late)
 
     def _flame(self, after: str, before: str | None) -> Iterator[Block]:
         if profile := self.profiles.get(after):

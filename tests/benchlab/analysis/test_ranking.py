@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from benchlab.analysis.best import best_of
 from benchlab.analysis.ranking import rankings
 from benchlab.analysis.samples import Sample
 from benchlab.designs.ladder import Ends
@@ -105,9 +106,9 @@ def test_a_gain_that_would_stand_alone_must_allow_for_the_other_servers(twelve):
 
     alone, among_twelve = twelve("a")(rate), twelve()(rate)
     assert alone.results_of("a")[-1].verdict.word == "gain"
-    assert alone.best_of("a").variant.name == "full"
+    assert best_of(alone, "a").variant.name == "full"
     assert among_twelve.results_of("a")[-1].verdict.word == "inconclusive"
-    assert among_twelve.best_of("a") is None
+    assert best_of(among_twelve, "a") is None
 
 
 @pytest.mark.full

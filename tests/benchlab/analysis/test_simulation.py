@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from benchlab.analysis.best import best_of
 from benchlab.designs import design_of
 from benchlab.experiments import Experiment
 from tests.benchlab.made_up import answers, make_plan, manifest_for, summary_of, trial, with_rates
@@ -72,4 +73,4 @@ def test_a_lone_gain_of_five_percent_is_mostly_found():
 
 def test_a_harmful_step_seldom_makes_a_winner_of_the_one_before_it():
     runs = (simulate(n, planted="s5", factor=0.8) for n in range(1000))
-    assert sum(bool(each.best_of("tserve")) for each in runs) <= 10
+    assert sum(bool(best_of(each, "tserve")) for each in runs) <= 10

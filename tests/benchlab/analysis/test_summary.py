@@ -1,5 +1,6 @@
 import pytest
 
+from benchlab.analysis.best import best_of
 from benchlab.experiments import load_experiment
 from benchlab.report.data import summary_json
 from benchlab.report.run import answer
@@ -99,7 +100,7 @@ def test_a_step_that_often_breaks_the_server_gets_no_credit_for_the_rest():
     summary = summary_of(manifest("noqueue"), given)
     step = summary_json(summary)["steps"][1]
     assert (step["verdict"], step["reason"]) == ("inconclusive", "it failed in 2 trials")
-    assert summary.best_of("tserve") is None
+    assert best_of(summary, "tserve") is None
     assert "noqueue failed in 2 trials" in next(cautions(summary))
 
 
@@ -107,7 +108,7 @@ def test_one_capped_baseline_trial_does_not_hide_the_best():
     baseline = trials("baseline", LOW)[:4] + trials("baseline", LOW, **CAPPED)[4:]
     given = baseline + trials("netfilter", NEAR_LOW) + trials("noqueue", HIGH)
     assert (
-        summary_of(manifest("netfilter", "noqueue"), given).best_of("tserve").variant.name
+        best_of(summary_of(manifest("netfilter", "noqueue"), given), "tserve").variant.name
         == "noqueue"
     )
 

@@ -42,11 +42,14 @@ def test_configurations_that_share_a_boot_take_turns(simulated):
     assert (simulated.server.boots, simulated.server.running) == (2, "off")
 
 
-def test_a_server_that_turns_excess_load_away_has_the_capacity_at_which_it_does_not(simulated):
+@pytest.mark.parametrize("error", ["status", "read"])
+def test_a_server_that_turns_excess_load_away_has_the_capacity_at_which_it_does_not(
+    simulated, error
+):
     def shedding(rate):
         if rate and rate <= 20_000:
             return Queue(60_000, 100_000)(rate)
-        return answers(rate or 100_000, errors={"status": 1000})
+        return answers(rate or 100_000, errors={error if rate else "status": 1000})
 
     simulated.servers["baseline"] = shedding
     (found,) = simulated.search("--json", "--steps", "none").data["configurations"]

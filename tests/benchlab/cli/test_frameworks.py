@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 
 from benchlab.errors import HostUnreachable
 from tests.benchlab.capacity.servers import Queue
+from tests.benchlab.made_up import answers
 
 pytest_plugins = ["tests.fake_aws.fixtures", "tests.benchlab.runner.rented"]
 SERVERS = ("tserve", "gnet", "hyper", "newcomer")
@@ -226,18 +228,30 @@ def test_an_export_is_of_one_server(run, benchlab):
     assert "of frameworks for hyper" in next(iter(data["files"].values()))
 
 
-def test_a_capacity_search_takes_several_servers(rented, benchlab):
+def test_a_capacity_search_takes_several_servers_and_outlasts_broken_ones(rented, benchlab):
     def play(request, **_):
         server, _ = rented.asked.get(timeout=10)
+        if server in ("gnet", "hyper"):
+            return answers(errors={"read": 1})
         return Queue(rented.rates[server] / 2, rented.rates[server])(request.load.rate)
 
     rented.client.play = play
-    words = ("--p99=1ms", "--server=tserve,newcomer", "--steps=none", "--on=aws", "--json")
+    words = ("frameworks", "--p99=1ms", "--steps=none", "--on=aws", "--out=a", "--json")
     servers = benchlab("capacity", *words).data["servers"]
 
-    for name, found in servers.items():
-        assert 0.95 <= found["configurations"][0]["rate"] / (rented.rates[name] / 2) <= 1
-    assert list(servers) == ["tserve", "newcomer"]
+    found = {name: each["configurations"][0] for name, each in servers.items()}
+    for name in ("tserve", "newcomer"):
+        assert 0.95 <= found[name]["rate"] / (rented.rates[name] / 2) <= 1
+    assert found["gnet"]["verdict"] == "invalid"
+    compared = benchlab("compare", "a", shutil.copytree("a", "b")).out
+    assert re.search(
+        rf"tserve/baseline +{found['tserve']['rate']:,}.*\nnewcomer/baseline", compared
+    )
+
+
+def test_an_ablation_of_one_step_has_its_gain_in_the_ranking(run):
+    done = run("frameworks", "--server=tserve,gnet", "--steps=rss-xps", "--ablate", "--rounds=3")
+    assert "Tuning helped tserve (+" in " ".join(done.out.split())
 
 
 def test_borrowed_machines_are_told_of_every_build(rented, benchlab):

@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
@@ -243,3 +244,12 @@ def test_text_from_users_stays_text_in_markdown(benchlab, tmp_path):
         markdown = benchlab(*command, folder, "--markdown").out
         page = MarkdownIt("js-default", {"html": True}).render(markdown)
         assert page.count(html.escape(" ".join(odd.split()))) == count
+
+
+def test_an_old_udp_run_whose_server_died_in_a_trial_opens(benchlab):
+    path = Path(shutil.copytree(FORMAT_1.with_name("udp"), "run"), "trials.jsonl")
+    first, *rest = path.read_text().splitlines()
+    died = {k: v for k, v in json.loads(first).items() if k not in ("datagrams", "drops", "spread")}
+    died |= {"valid": False, "reasons": ["server: the server exited"]}
+    path.write_text("\n".join([json.dumps(died), *rest]))
+    assert "1: server: the server exited" in benchlab("report", "run").out

@@ -3,6 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
+from benchlab.analysis.best import best_of
 from benchlab.designs import design_of
 from benchlab.experiments import Experiment, load_experiment
 from benchlab.report.run import answer
@@ -94,7 +95,7 @@ def test_easier_work_is_never_the_best():
 
     summary = summary_of(manifest_for(make_plan(FORKED, rounds=5)), trials)
 
-    assert summary.best_of("tserve").variant.name in ("one", "two")
+    assert best_of(summary, "tserve").variant.name in ("one", "two")
     said = answer(summary)
     assert said.startswith("From 200 requests per second at cold to 300 ")
     assert "What harder work costs: cold (-80.0%) and secure (-50." in said

@@ -102,7 +102,7 @@ def test_it_says_why_a_flame_graph_is_missing():
     refused = replace(
         STORED, manifest=STORED.manifest.having(no_profiles="perf is shy"), profiles={}
     )
-    assert "There are no flame graphs: perf is shy." in page_of(refused)
+    assert "No flame graphs: perf is shy." in page_of(refused)
     failed = replace(STORED, profiles={}, failed_profiles={"netfilter": "it crashed"})
     assert "No flame graph: it crashed." in page_of(failed)
 
