@@ -1,6 +1,7 @@
 """What every design shares: a part for each server, and shuffled rounds of all the variants."""
 
 import random
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -35,7 +36,7 @@ class Part:
     """The variant with every step. It is fixed beforehand, since the highest is partly luck."""
 
 
-class Design:
+class Design(ABC):
     """A design is pure: it reads its plan and the trials so far, and never touches a host."""
 
     name: ClassVar[str]
@@ -47,9 +48,9 @@ class Design:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.experiment = plan, plan.experiment
 
+    @abstractmethod
     def part(self, recipe: Recipe, host: Capabilities) -> Part:
         """Return one server's variants and contrasts, with unsupported settings removed."""
-        raise NotImplementedError
 
     def command(self) -> list[str]:
         """Return the command, and the flags, that choose this design."""
