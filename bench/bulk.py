@@ -129,7 +129,7 @@ def _compare(rig: Rig, scheme: str, title: str) -> Section:
         [
             *(result.ratio(name, "wrk", least=1) for name in ours),
             result.control("wrk"),
-            *(replace(result.rate(name), measure="MiB a CPU-second") for name in (*ours, "wrk")),
+            *(replace(result.rate(name), measure="MiB per CPU-second") for name in (*ours, "wrk")),
         ],
     )
 

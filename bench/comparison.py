@@ -18,7 +18,7 @@ class Comparison:
     """Why each peer that took no part could not."""
 
     def rate(self, name: str) -> Figure:
-        figure = Figure(name, "requests a CPU-second", [])
+        figure = Figure(name, "requests per CPU-second", [])
         if name in self.missing:
             return replace(figure, note=f"missing. {self.missing[name]}")
         return replace(

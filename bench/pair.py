@@ -15,7 +15,7 @@ from bench.ratios import Slice
 from bench.workload import HEADER_FLAGS, Workload
 from benchlab.errors import BenchlabError
 
-PATIENCE_SECONDS = 20
+TIMEOUT_SECONDS = 20
 WARM_UP_ROUND_TRIPS = 8
 
 Client = Callable[[Workload, int], Program]
@@ -23,16 +23,16 @@ Client = Callable[[Workload, int], Program]
 
 
 def wait_until(
-    condition: Callable[[], bool], what: str, *alive: Process, patience: float = PATIENCE_SECONDS
+    condition: Callable[[], bool], what: str, *alive: Process, timeout: float = TIMEOUT_SECONDS
 ) -> None:
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while True:
         for process in alive:
             process.check_alive()
         if condition():
             return
         if time.monotonic() > deadline:
-            raise BenchlabError(f"Waited {patience:g} s for {what}.")
+            raise BenchlabError(f"Waited {timeout:g} s for {what}.")
         time.sleep(0.001)
 
 

@@ -16,7 +16,7 @@ class Slice:
     client_ns: int
 
     def rate(self, side: Side) -> float:
-        """Requests for each CPU-second of that side alone, or of both together."""
+        """Requests per CPU-second of that side alone, or of both together."""
         spent = {"server": self.server_ns, "client": self.client_ns}
         return 1e9 * self.requests / (sum(spent.values()) if side == "both" else spent[side])
 

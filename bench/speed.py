@@ -1,4 +1,4 @@
-"""The parts that compare requests for each CPU-second."""
+"""The parts that compare requests per CPU-second."""
 
 from collections.abc import Callable
 from typing import TypeVar

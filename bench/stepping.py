@@ -12,7 +12,7 @@ from bench.pair import Pair, wait_until
 from bench.process import ENDS_WITH_US
 from benchlab.errors import BenchlabError
 
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 PIDFD_GETFD = 438
 
 
@@ -32,7 +32,7 @@ def stepped_instructions(pair: Pair, stepper: Path) -> float:
             return answered and pair.server.is_in_state("S")
 
         count = step_until(
-            lambda: wait_until(is_done, f"{pair.name} to be stepped", patience=PATIENCE_SECONDS)
+            lambda: wait_until(is_done, f"{pair.name} to be stepped", timeout=TIMEOUT_SECONDS)
         )
         return count / pair.workload.in_flight
 

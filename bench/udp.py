@@ -1,4 +1,4 @@
-"""The parts that compare UDP transactions for each CPU-second."""
+"""The parts that compare UDP transactions per CPU-second."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

@@ -13,7 +13,7 @@ from benchlab.lifecycle.failures import undeleted
 from benchlab.seam import Progress
 
 # An update has to end first, and bare metal is slow to terminate.
-PATIENCE_SECONDS = 3600
+TIMEOUT_SECONDS = 3600
 POLL_SECONDS = 5
 ATTEMPTS = 4
 # What usually blocks a deletion is an instance that has not quite gone.
@@ -31,7 +31,7 @@ def place_of(session: Session, name: str) -> str:
 def delete_stack(session: Session, stack: Stack, progress: Progress, clock: Clock) -> None:
     """Returns once it is gone. Not through cdk, so that it needs neither Node nor the app."""
     require_lab(stack)
-    deadline, attempts, shown = Deadline(clock, PATIENCE_SECONDS), 0, ""
+    deadline, attempts, shown = Deadline(clock, TIMEOUT_SECONDS), 0, ""
     progress(f"Deleting {stack.name} in {session.region}")
     for _ in deadline.attempts(POLL_SECONDS):
         try:
@@ -52,7 +52,7 @@ def delete_stack(session: Session, stack: Stack, progress: Progress, clock: Cloc
             if not (attempts and is_transient(error.__cause__)):
                 raise
     raise BenchlabError(
-        f"{stack.name} is still {shown} after {PATIENCE_SECONDS // 60} minutes.\n"
+        f"{stack.name} is still {shown} after {TIMEOUT_SECONDS // 60} minutes.\n"
         "Look at its events in the CloudFormation console, and run this again."
     )
 

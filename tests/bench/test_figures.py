@@ -77,8 +77,8 @@ def test_the_table_explains_a_miss_by_the_floor_and_names_a_missing_peer(section
         "| ours | against peer | 1.500 | 1.400 to 1.550 | at least 1.7 | MISSED | floor: 1.600 |",
         "| ours | against other |  |  | at least 1 | not measured | other is missing |",
         "| A/A control | against floor | 1.000 | 1.000 to 1.000 | 0.98 to 1.02 | met |  |",
-        "| ours | requests a CPU-second | 150 | 140 to 155 |  |  |  |",
-        "| other | requests a CPU-second |  |  |  | not measured "
+        "| ours | requests per CPU-second | 150 | 140 to 155 |  |  |  |",
+        "| other | requests per CPU-second |  |  |  | not measured "
         "| missing. No compiler. Install one. |",
     ]
 

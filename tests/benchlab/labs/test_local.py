@@ -75,7 +75,7 @@ def reasons(hosts, plan):
     return trial
 
 
-def rung(plan, name):
+def variant_of(plan, name):
     return next(each for each in plan.variants if each.name == name)
 
 
@@ -105,7 +105,7 @@ def when_under_load(lab, action):
 def test_the_baseline_and_the_tuning_are_real_and_are_undone(lab, plan, hosts, reasons):
     untouched = shell(lab.server, STATE)
 
-    assert reasons(rung(plan, "baseline")) == []
+    assert reasons(variant_of(plan, "baseline")) == []
     baseline = shell(lab.server, STATE)
     assert "ct state established" in baseline
     assert "qdisc pfifo_fast" in baseline
@@ -113,7 +113,7 @@ def test_the_baseline_and_the_tuning_are_real_and_are_undone(lab, plan, hosts, r
     status = shell(lab.server, f"cat /proc/{server_pid(lab)}/status")
     assert "Seccomp:\t2" in status
 
-    assert reasons(rung(plan, "last-drops")) == []
+    assert reasons(variant_of(plan, "last-drops")) == []
     tuned = shell(lab.server, STATE)
     assert "table" not in tuned
     assert "qdisc noqueue" in tuned
@@ -134,7 +134,7 @@ def firewalled(lab):
 
 
 def test_the_hosts_own_firewall_sleeps_and_wakes(lab, plan, firewalled, hosts, reasons):
-    assert reasons(rung(plan, "netfilter")) == []
+    assert reasons(variant_of(plan, "netfilter")) == []
     hosts.release()
     assert shell(lab.server, "nft list ruleset") == firewalled
 
@@ -162,7 +162,7 @@ def test_an_exported_script_does_what_the_agent_does_and_undoes_it(lab, plan, ho
         plan = resolve(
             hosts, make_plan(Experiment(name="x", steps=[{"name": name, "tunings": NAPI}]))
         )
-    configuration = rung(plan, name)
+    configuration = variant_of(plan, name)
     timeouts = f"python3 {lab.home}/src/agent/napi_netlink.py lab0 2>/dev/null || true"
     hosts.boot("server", configuration, afresh=False)
     by_agent = shell(lab.server, STATE + timeouts)
@@ -189,7 +189,7 @@ def test_a_tuning_changed_during_a_trial_spoils_it_even_if_only_a_later_step_set
 ):
     meddling = "echo 99 >/proc/sys/net/core/somaxconn; PATH=$PATH:/usr/sbin ethtool -K lab0 gro on"
     meddler = when_under_load(lab, lambda: shell(lab.server, meddling))
-    found = reasons(rung(plan, "noqueue"), seconds=2)
+    found = reasons(variant_of(plan, "noqueue"), seconds=2)
     meddler.join()
     shell(lab.server, "PATH=$PATH:/usr/sbin ethtool -K lab0 gro off")
     assert found == [
@@ -241,12 +241,12 @@ def test_a_planted_slowdown_is_a_loss_and_the_control_is_no_gain(lab, tmp_path, 
 
 @pytest.mark.full
 def test_a_second_run_is_refused_and_disturbs_nothing(lab, plan, reasons):
-    assert reasons(rung(plan, "baseline")) == []
+    assert reasons(variant_of(plan, "baseline")) == []
     before = shell(lab.server, STATE)
     with pytest.raises(BenchlabError, match=r"Another run, by .*\n.*--take-over"), hold(lab):
         pass
     assert shell(lab.server, STATE) == before
-    assert reasons(rung(plan, "baseline")) == []
+    assert reasons(variant_of(plan, "baseline")) == []
 
 
 @pytest.mark.parametrize("is_known_to_be_dead", [True, False])
@@ -255,7 +255,7 @@ def test_the_next_run_puts_back_what_a_dead_one_left(lab, plan, is_known_to_be_d
     with hold(lab) as dying:
         if not is_known_to_be_dead:
             dying.holder = dying.holder.having(operator="someone@elsewhere")
-        replies_to(dying, plan, rung(plan, "baseline"), 0.2)
+        replies_to(dying, plan, variant_of(plan, "baseline"), 0.2)
         dying._claimed.clear()
     assert shell(lab.server, STATE) != untouched
     if not is_known_to_be_dead:

@@ -40,7 +40,7 @@ PATH=$PATH:/usr/sbin:/sbin
 cat /proc/sys/net/ipv4/tcp_max_tw_buckets /sys/class/net/lab0/queues/tx-*/xps_cpus
 tc qdisc show dev lab0; ethtool -k lab0 | grep generic-receive
 """
-# Longer than any wait that a test expects, and shorter than an agent's patience.
+# Longer than any wait that a test expects, and shorter than an agent's timeout.
 FOREVER = 100
 
 
