@@ -45,7 +45,8 @@ def _winners(summary: Summary, start: Variant, metric: Metric) -> dict[str, bool
     work = {name: conditions & set(each.steps) for name, each in summary.variants.items()}
     winners: dict[str, bool] = {}
     for each in summary.results_of(start.server):
-        before, after = str(each.contrast.before), str(each.contrast.after)
+        before = str(each.contrast.before)
+        after = str(each.contrast.after)
         is_won = each.verdict.word in DECIDED and each.verdict.metric is metric
         if (
             is_won

@@ -30,10 +30,8 @@ def figure(sample: Sample, metric: Metric, manifest: Manifest) -> float | None:
     """Return a metric's average in one run."""
     if metric is not DOLLARS:
         return sample.average(metric)
-    rate, hourly = (
-        sample.average(RATE),
-        manifest.lab.rental and manifest.lab.rental.server_dollars_per_hour,
-    )
+    rate = sample.average(RATE)
+    hourly = manifest.lab.rental and manifest.lab.rental.server_dollars_per_hour
     return hourly / 3600 / rate * 1e9 if hourly and rate else None
 
 
@@ -101,10 +99,8 @@ def judge_sides(sides: Sequence[Side], runs: Mapping[str, Summary]) -> list[Row]
         pairs = {key: (launches(sides[0], key), launches(side, key)) for key in keys}
         for metric in (*weighed, P99, DOLLARS):
             for (server, name), pair in pairs.items():
-                both, withheld = (
-                    Comparison(*pair, metric, weighed if metric in weighed else ()),
-                    None,
-                )
+                both = Comparison(*pair, metric, weighed if metric in weighed else ())
+                withheld = None
                 if server in changed:
                     withheld = "the server's source or recipe differs between the runs"
                 elif min(len(each.values(metric)) for each in pair) < LEAST_LAUNCHES:

@@ -31,7 +31,8 @@ class Sample:
 
     def gain_over(self, before: "Sample", metric: Metric) -> Gain | None:
         """Return the change in the metric. It is None if the two have no round in common."""
-        early, late = before.values(metric), self.values(metric)
+        early = before.values(metric)
+        late = self.values(metric)
         pairs = [(early[number], late[number]) for number in late if number in early]
         return paired_gain(pairs) if pairs else None
 

@@ -66,7 +66,8 @@ def mean_interval(values: Iterable[float]) -> tuple[float, float] | None:
 def unpaired_gain(before: Sequence[float], after: Sequence[float]) -> Gain:
     """Welch's interval on the logs, for two sides that share nothing."""
     early, late = ([math.log(value) for value in side] for side in (before, after))
-    mean, fewest = fmean(late) - fmean(early), min(len(early), len(late))
+    mean = fmean(late) - fmean(early)
+    fewest = min(len(early), len(late))
     if fewest < 2:
         return Gain(math.expm1(mean), None, 1.0)
     shares = [(variance(side) / len(side), len(side) - 1) for side in (early, late)]

@@ -79,7 +79,9 @@ class Summary:
             for index, each in enumerate(contrasts)
             if each.before and each.after
         }
-        verdicts, lead, results = judge(compared), self.manifest.lead, []
+        verdicts = judge(compared)
+        lead = self.manifest.lead
+        results = []
         for index, each in enumerate(contrasts):
             if each.not_applied:
                 results.append(Result(each, Verdict("not-applied", lead, each.not_applied)))

@@ -62,7 +62,8 @@ class Design(ABC):
 
     def to_probe(self, recipe: Recipe) -> list[Variant]:
         """Return the whole ladder, so that each step is tried on top of those before it."""
-        start, lines = self.start(recipe), self.experiment.lineages(self.steps(recipe))
+        start = self.start(recipe)
+        lines = self.experiment.lineages(self.steps(recipe))
         return [start, *(start.then(name, line) for name, line in lines.items())]
 
     def asked_of_client(self) -> Configuration:
@@ -74,7 +75,8 @@ class Design(ABC):
         Each round has every variant once, in an order that the seed alone decides.
         """
         done = {(each.round, each.variant) for each in trials if not each.retried}
-        dice, groups = random.Random(self.plan.seed), boot_groups(self.plan.to_measure)
+        dice = random.Random(self.plan.seed)
+        groups = boot_groups(self.plan.to_measure)
         found = []
         for number in range(1, (self.plan.rounds or 0) + 1):
             for group in dice.sample(groups, len(groups)):

@@ -66,7 +66,8 @@ class Bypass(Design):
 
     def _grid(self, recipe: Recipe, body: int) -> Iterator[Variant]:
         assert self.experiment.sweep
-        start, lines = self.start(recipe), self.experiment.lineages(self.steps(recipe))
+        start = self.start(recipe)
+        lines = self.experiment.lineages(self.steps(recipe))
         path = {"data-path": self.plan.data_address} if self.plan.data_address else {}
         for workers in self.experiment.sweep.workers:
             options = {"workers": str(workers), "body": str(body)}

@@ -56,10 +56,12 @@ class ComparedRuns:
     def document(self) -> Document:
         has_servers = any(len(each.server_names) > 1 for each in self.manifests)
         if self.sides and (has_servers or len(self.runs) > len(self.sides)):
-            blocks, notes = self._by_side(), [self.note, *self._withheld()]
+            blocks = self._by_side()
+            notes = [self.note, *self._withheld()]
             firsts = [side.launches[0][0] for side in self.sides]
         else:
-            blocks, firsts = self._by_run(has_servers), list(self.runs)
+            blocks = self._by_run(has_servers)
+            firsts = list(self.runs)
             notes = [f"{self.note} Each gain and its verdict are from within that run."]
         notes += [] if self.differences else ["The hosts, settings and servers were the same."]
         whose: dict[str, str] = {}

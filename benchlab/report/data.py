@@ -51,7 +51,8 @@ def _overall(summary: Summary, trials: Sequence[Trial]) -> Json:
 
 
 def _server(summary: Summary, server: str) -> Json:
-    variants, best = summary.manifest.variants_of(server), best_of(summary, server)
+    variants = summary.manifest.variants_of(server)
+    best = best_of(summary, server)
     results = [_result(summary, each) for each in summary.results_of(server)]
     samples = {each.name: summary.samples[each.id] for each in variants}
     found = _overall(summary, [trial for each in variants for trial in summary.trials[each.id]]) | {
@@ -146,11 +147,9 @@ def _capacity(found: Capacity) -> Json:
 
 
 def _rank(summary: Summary, rank: Rank) -> Json:
-    variant, sample, lead = (
-        summary.variants[rank.variant],
-        summary.samples[rank.variant],
-        summary.manifest.lead,
-    )
+    variant = summary.variants[rank.variant]
+    sample = summary.samples[rank.variant]
+    lead = summary.manifest.lead
     return {
         "server": variant.server,
         "configuration": variant.name,

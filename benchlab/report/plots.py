@@ -40,7 +40,8 @@ def as_svg(plot: Plot) -> str:
                 "rings": (series.rings, {"linestyle": "", "marker": "o", "markerfacecolor": paper}),
             }
             for part, (points, style) in drawn.items():
-                xs, ys = [x for x, _ in points], [y for _, y in points]
+                xs = [x for x, _ in points]
+                ys = [y for _, y in points]
                 axes.plot(xs, ys, color=colour, markersize=5, gid=f"{part}-{index}", **style)
             for point, label in series.rings.items():
                 axes.annotate(label, point, (5, 5), textcoords="offset points", color=colour)

@@ -33,7 +33,9 @@ def answer(summary: Summary) -> str:
 
 
 def run_document(summary: Summary) -> Document:
-    manifest, folds, trials = summary.manifest, Folds(summary), summary.run.trials
+    manifest = summary.manifest
+    folds = Folds(summary)
+    trials = summary.run.trials
     is_ranked, first = bool(manifest.rankings), manifest.variants[0].server
     blocks: list[Block] = [
         Text(answer(summary), "answer"),

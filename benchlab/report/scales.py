@@ -46,7 +46,8 @@ def gain_scale(rows: Sequence[ChartRow]) -> Scale:
     estimates = [-NEGLIGIBLE, NEGLIGIBLE, *(each.estimate for each in gains)]
     ends = [*estimates, *(end for each in gains for end in each.interval or ())]
     reach = max(max(estimates) - min(estimates), 0.2)
-    low, high = max(min(ends), min(estimates) - reach), min(max(ends), max(estimates) + reach)
+    low = max(min(ends), min(estimates) - reach)
+    high = min(max(ends), max(estimates) + reach)
     margin = 0.07 * (high - low)
     return Scale(low - margin, high + margin)
 

@@ -32,7 +32,8 @@ class Attempts:
             rejections = [each.having(effect=Effect.transient) for each in curable]
             trial = trial.having(findings=[*rejections, *trial.findings])
         if trial.transient and may_retry:
-            self._attempt, self._cool_downs = self._attempt + 1, self._cool_downs + 1
+            self._attempt = self._attempt + 1
+            self._cool_downs = self._cool_downs + 1
             return trial.having(retried=True)
         self._attempt, self._waited_for_credit = 1, False
         return trial

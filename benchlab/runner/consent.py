@@ -13,7 +13,8 @@ from benchlab.servers import Recipe
 
 
 def describe_changes(plan: Plan, lab: Lab) -> str:
-    clients, design = " and ".join(host.name for host in lab.clients.values()), design_of(plan)
+    clients = " and ".join(host.name for host in lab.clients.values())
+    design = design_of(plan)
     tried = [each for recipe in plan.recipes.values() for each in design.to_probe(recipe)]
     lines = [
         "On every machine, and left there afterwards:",

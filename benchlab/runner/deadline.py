@@ -31,7 +31,9 @@ class Deadline:
         """`rounds` has the seconds of each one that is left. A change of outlook is announced."""
         self._read_again()
         totals = [SLOWER * each + restoring for each in accumulate(rounds.values())]
-        left, first, planned = seconds_left(self._lab), min(rounds), max(rounds)
+        left = seconds_left(self._lab)
+        first = min(rounds)
+        planned = max(rounds)
         last = first - 1 + sum(each + MARGIN_SECONDS <= left for each in totals)
         if last == planned and self._promised is not None:
             self._progress(f"All {planned} rounds now fit in the lab's time.")

@@ -78,15 +78,14 @@ class Estimate:
 
     def terms(self, batches: Sequence[Batch], builds: int) -> list[Term]:
         to_do = [each for batch in batches for each in batch.trials]
-        profiles, plan, pause = (
-            sum(t.is_profile for t in to_do),
-            self.plan,
-            self.lab.cool_down_seconds,
-        )
+        profiles = sum(t.is_profile for t in to_do)
+        plan = self.plan
+        pause = self.lab.cool_down_seconds
         content = max(plan.protocol.seconds_to_prepare(each.options) for each in plan.variants)
         start = CALLS_TO_START * CALL_SECONDS + self.switch
         parts = f"{CALL_SECONDS} s for SSM, {self.switch:g} s to switch, {self.load:g} s of load"
-        cool_downs, again = min(MOST_COOL_DOWNS, len(to_do)), f"{pause:g} s, the trial again"
+        cool_downs = min(MOST_COOL_DOWNS, len(to_do))
+        again = f"{pause:g} s, the trial again"
         every = [
             Term(builds, "builds", BUILD_SECONDS, "with their toolchains"),
             Term(builds, "first starts", start, f"{CALLS_TO_START} calls, a switch"),

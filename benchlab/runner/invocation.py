@@ -65,7 +65,8 @@ def _run_command(source: str, plan: Plan, lab: Lab) -> list[str]:
 
 
 def _changed(settings: Settings, keys: tuple[str, ...]) -> list[str]:
-    now, usual = settings.as_overrides(), Settings().as_overrides()
+    now = settings.as_overrides()
+    usual = Settings().as_overrides()
     return [word for key in keys if now[key] != usual[key] for word in ("-c", f"{key}={now[key]}")]
 
 

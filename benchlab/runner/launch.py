@@ -37,7 +37,8 @@ def measure(
     *,
     take_over: bool = False,
 ) -> None:
-    plan, run_id = design_of(plan).in_lab(lab), uuid.uuid4().hex
+    plan = design_of(plan).in_lab(lab)
+    run_id = uuid.uuid4().hex
     if (connections := min(each.load.connections for each in plan.variants)) < len(lab.clients):
         raise BadInput(
             f"{len(lab.clients)} clients cannot share the experiment's {connections} connections.\n"
@@ -61,7 +62,8 @@ def resume(
     lab: Lab, manifest: Manifest, folder: RunFolder, progress: Progress, *, take_over: bool = False
 ) -> None:
     """`manifest` is the folder's, with its recipes in full."""
-    run, design = folder.read(), design_of(manifest)
+    run = folder.read()
+    design = design_of(manifest)
     design.in_lab(lab)  # For its refusal: the same hosts have the same addresses.
     if (had := len(manifest.hosts) - 1) != len(lab.clients):
         raise BadInput(
@@ -117,7 +119,9 @@ def _with_each_server(
     hosts: Hosts, plan: Plan, action: Callable[[str], Result]
 ) -> tuple[dict[str, Result], dict[str, str]]:
     """Install each server, and act on it. One that fails is set aside, and the rest go on."""
-    results, failed, servers = {}, {}, list(plan.recipes)
+    results = {}
+    failed = {}
+    servers = list(plan.recipes)
     for number, server in enumerate(servers, 1):
         if len(servers) > 1:
             hosts.progress(f"Server {number}/{len(servers)}: {server}")
@@ -135,7 +139,8 @@ def _with_each_server(
 
 
 def _require_time_to_build(hosts: Hosts, plan: Plan) -> None:
-    batches, recipes = design_of(plan).batches(), [r for r in plan.recipes.values() if r.digest]
+    batches = design_of(plan).batches()
+    recipes = [r for r in plan.recipes.values() if r.digest]
     needed = Estimate.in_lab(plan, hosts.lab).least_seconds(batches, len(recipes))
     # Asking costs a call for each server, so it waits until the answer matters.
     if recipes and needed > seconds_left(hosts.lab):

@@ -53,10 +53,8 @@ def merge_replies(replies: Sequence[Played], *, shares_machine: bool) -> Played:
     """A total is missing if a client failed, or part of the load would pass for a slow server."""
     if len(replies) == 1:
         return replies[0]
-    loads, cpus = (
-        [r.load for r in replies if r.load],
-        [r.cpu.model_dump() for r in replies if r.cpu],
-    )
+    loads = [r.load for r in replies if r.load]
+    cpus = [r.cpu.model_dump() for r in replies if r.cpu]
     merged = Played(load=_merge_loads(loads) if len(loads) == len(replies) else None)
     if len(cpus) < len(replies):
         return merged
@@ -83,7 +81,8 @@ def _sum(tables: Iterable[Mapping[str, int]]) -> dict[str, int]:
 
 def _merge_loads(loads: Sequence[LoadReport]) -> LoadReport:
     counts = sum((Counter(dict(each.latency_histogram_us)) for each in loads), Counter[int]())
-    histogram, datagrams = sorted(counts.items()), [e.datagrams for e in loads if e.datagrams]
+    histogram = sorted(counts.items())
+    datagrams = [e.datagrams for e in loads if e.datagrams]
     return LoadReport(
         **{key: sum(getattr(each, key) for each in loads) for key in TOTALS},
         engine=", ".join(sorted({each.engine for each in loads})),
@@ -109,7 +108,8 @@ def _latency(loads: Sequence[LoadReport], histogram: Histogram) -> Latency | Non
     total = sum(sizes)
     mean = sum(n * each.mean for n, each in parts) / total
     squares = sum((n - 1) * each.stdev**2 + n * (each.mean - mean) ** 2 for n, each in parts)
-    low, high = min(each.min for _, each in parts), max(each.max for _, each in parts)
+    low = min(each.min for _, each in parts)
+    high = max(each.max for _, each in parts)
     return Latency(
         mean=round(mean, 2),
         stdev=round(math.sqrt(squares / max(total - 1, 1)), 2),

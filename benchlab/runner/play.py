@@ -23,7 +23,9 @@ SHORTEST_PROFILE_SECONDS, LONGEST_PROFILE_SECONDS = 0.8, 30
 def play(hosts: Hosts, plan: Plan, scheduled: ScheduledTrial) -> dict[str, Played]:
     """Return each host's reply."""
     requests = requests_for(hosts.lab, plan, scheduled)
-    playing, lock, has_several = set(requests), Lock(), len(hosts.lab.clients) > 1
+    playing = set(requests)
+    lock = Lock()
+    has_several = len(hosts.lab.clients) > 1
 
     def call_off(host: str) -> None:
         with suppress(BenchlabError):  # Then its own timeout ends its wait.

@@ -28,7 +28,8 @@ def with_private_values(stored: Manifest, source: str) -> Manifest:
         if not Path(source).exists():
             raise BadInput(f"The experiment {source} is not there.\nGive its path before --resume.")
         source = str(Path(source).absolute())
-    began_in, began = Path(stored.working_folder), datetime.fromisoformat(stored.started)
+    began_in = Path(stored.working_folder)
+    began = datetime.fromisoformat(stored.started)
     with chdir(began_in if (began_in / FILE_NAME).exists() else "."):
         now = load_experiment(source, stored.server_names).for_server(stored.experiment.server)
         # A copy of the file may have another name.
@@ -50,7 +51,8 @@ def _unchanged(stored: Recipe, began: datetime) -> Recipe:
     recipe = load_recipe(stored.name)
     if recipe.image_from == "registry":  # The host keeps the image that it pulled for this run.
         recipe = recipe.model_copy(update={"digest": stored.digest})
-    then, now = stored.model_dump(), without_secrets({"recipe": recipe.model_dump()})["recipe"]
+    then = stored.model_dump()
+    now = without_secrets({"recipe": recipe.model_dump()})["recipe"]
     for key in now:
         if now[key] != then[key] and key not in MAY_DIFFER:
             newer = _newer_files(recipe, began) if key == "digest" else ""

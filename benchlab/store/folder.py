@@ -74,7 +74,9 @@ class RunFolder:
 
     def read(self) -> Run:
         """All is checked here, so that a later error is benchlab's fault and not the folder's."""
-        manifest, trials, damage = self._read_manifest(), [], []
+        manifest = self._read_manifest()
+        trials = []
+        damage = []
         variants = {each.id for each in manifest.variants}
         for number, line in self.read_lines().items():
             with suppress(*DAMAGE):

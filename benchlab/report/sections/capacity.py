@@ -25,7 +25,8 @@ def _finding(found: Capacity) -> str:
     if found.verdict == "unfinished":
         return "has no answer: the search was cut short before it confirmed a rate"
     if best := found.lowest_p99:
-        p99, is_within = latency(best.p99_us, rules.timeout_us), (best.p99_us or 0) <= rules.p99_us
+        p99 = latency(best.p99_us, rules.timeout_us)
+        is_within = (best.p99_us or 0) <= rules.p99_us
         but = f" ({'; '.join(best.missed)})" if is_within and best.missed else ""
         where = "at no rate that was tried"
         if found.highest_kept:
@@ -86,7 +87,8 @@ def _series(name: str, found: Capacity) -> Series:
         for is_kept in (True, False)
     )
     marked = (found.rate, at_least(whole(found.rate), found.limits)) if found.rate else None
-    p99, p50 = medians(lambda trial: trial.p99_us), medians(lambda trial: trial.p50_us)
+    p99 = medians(lambda trial: trial.p99_us)
+    p50 = medians(lambda trial: trial.p50_us)
     return Series(name, p99, kept, dict.fromkeys(missed, ""), p50, marked)
 
 
@@ -101,7 +103,9 @@ def cautions(summary: Summary) -> Iterator[str]:
 
 
 def _doubts(found: Capacity) -> Iterator[str]:
-    rate, rules, caps = found.rate, found.limit, "; ".join(found.limits)
+    rate = found.rate
+    rules = found.limit
+    caps = "; ".join(found.limits)
     if found.faults:
         yield f"{found.faults} of its trials failed, and each counts against its rate."
     if caps:

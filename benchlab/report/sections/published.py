@@ -31,7 +31,9 @@ def of_steps(summary: Summary, server: str) -> Iterator[Section]:
     ours = {row.name: row for row, _ in steps.rows(summary, server)}
     published = [(BASELINE, experiment.baseline.published, False)]
     published += [(step.name, step.published, step.aside) for step in experiment.steps]
-    heading, rows, previous = manifest.protocol.words(manifest.rate.heading), [], None
+    heading = manifest.protocol.words(manifest.rate.heading)
+    rows = []
+    previous = None
     for name, theirs, is_aside in published:
         rate = theirs.requests_per_second if theirs else None
         if theirs and (row := ours.get(name)):
@@ -90,7 +92,8 @@ def of_server(summary: Summary, server: str) -> Iterator[Section]:
 
 def of_ranking(summary: Summary) -> Iterator[Section]:
     def three(where: str, ends: Mapping[str, float | None]) -> dict[str, str]:
-        before, after = ends.get(BASELINE), ends.get(TOTAL)
+        before = ends.get(BASELINE)
+        after = ends.get(TOTAL)
         change = signed(after / before - 1 if before and after else None)
         return {
             f"{where} untuned": whole(before),
@@ -98,7 +101,10 @@ def of_ranking(summary: Summary) -> Iterator[Section]:
             f"{where} change": change,
         }
 
-    manifest, tuned, rows, has_any = summary.manifest, ranking.rows(summary, "tuned"), [], False
+    manifest = summary.manifest
+    tuned = ranking.rows(summary, "tuned")
+    rows = []
+    has_any = False
     for server, untuned in ranking.rows(summary, "untuned").items():
         ours = {BASELINE: untuned.sample.average(RATE), TOTAL: tuned[server].sample.average(RATE)}
         rows.append({"Server": server} | three("This run,", ours))

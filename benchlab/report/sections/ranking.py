@@ -81,7 +81,8 @@ def _leader(summary: Summary, end: str, ranking: list[Rank]) -> str:
         summary.variants[r.variant].server: summary.samples[r.variant].average(lead) or 0
         for r in ranking
     }
-    top, highest = next(iter(levels)), max(levels, key=lambda name: levels[name])
+    top = next(iter(levels))
+    highest = max(levels, key=lambda name: levels[name])
     is_capped = summary.samples[ranking[0].variant].limits and lead.kind == "rate"
     figure = f"{'at least ' if is_capped else ''}{short(levels[top])} {unit(summary.manifest)}"
     if len(ranking) == 1:

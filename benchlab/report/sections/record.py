@@ -99,7 +99,8 @@ def _trial_cells(manifest: Manifest, trial: Trial) -> dict[str, str]:
     def value_of(metric: Metric) -> float | None:
         return metric.of(trial) if trial.cpu_us_per_request else None
 
-    timeouts, p99 = trial.errors.get("timeout"), P99.of(trial)
+    timeouts = trial.errors.get("timeout")
+    p99 = P99.of(trial)
     has_timed_out = manifest.capacity and (p99 or 0) >= manifest.capacity.timeout_us
     notes = [trial_outcome(trial), *sentences([trial], Effect.limit, Effect.warning)]
     return (
@@ -118,7 +119,8 @@ def _hosts(manifest: Manifest) -> Section:
     )
     rows = []
     for key in server | client:
-        name, own = key.replace("_", " ").replace(".", ": ", 1), str(server.get(key, ""))
+        name = key.replace("_", " ").replace(".", ": ", 1)
+        own = str(server.get(key, ""))
         other = "" if server.get(key) == client.get(key) else str(client.get(key, "none"))
         rows.append({"": name, "Server": own, "Client, if it differs": other})
     blocks: list[Block] = [

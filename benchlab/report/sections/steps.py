@@ -94,14 +94,18 @@ def has_steps(summary: Summary, server: str) -> bool:
 def chart(summary: Summary, server: str) -> Iterator[Block]:
     if not (start := summary.reference_of(server)) or start.coordinates:  # A curve shows those.
         return
-    cells, drawn, best = [], [], best_of(summary, server)
+    cells = []
+    drawn = []
+    best = best_of(summary, server)
     for row, shown in rows(summary, server):
         cells.append({"": row.name} | row.figures | row.change)
         bars = row.bar(is_best=bool(best and best.variant.id == shown))
         drawn.append(row.drawn(bars, anchor_of(summary, row)))
         if row.result and row.result.contrast.kind == "total":
             drawn[-1] = replace(drawn[-1], name="all steps", is_total=True)
-    manifest, meaning, title = summary.manifest, ADDING, capitalized(unit(summary.manifest))
+    manifest = summary.manifest
+    meaning = ADDING
+    title = capitalized(unit(summary.manifest))
     if manifest.takes_steps_out:
         meaning, title = REMOVING, f"{title}, without the step"
     yield Chart(Table(cells), drawn, title, "Gain, with its 95% interval")

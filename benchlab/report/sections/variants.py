@@ -40,7 +40,8 @@ class Folds:
     def of_server(self, server: str) -> Section:
         """Return a fold for each step, and for each variant that no step's fold shows."""
         first, *others = self.manifest.variants_of(server)
-        folds, shown = [self._of_variant(first, None)], set[str | None]()
+        folds = [self._of_variant(first, None)]
+        shown = set[str | None]()
         for row, _ in steps.rows(self.summary, server):
             if row.result and (step := self.steps.get(row.name)):
                 folds.append(self._of_step(step, row.result, steps.anchor_of(self.summary, row)))
