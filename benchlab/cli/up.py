@@ -54,7 +54,7 @@ def up_command(
     if preflight.needs_bootstrap:
         say(BOOTSTRAP)
         confirm("Bootstrap?", yes=yes)
-        cdk.bootstrap(session, account, settings.qualifier)
+        cdk.bootstrap(session, account, settings)
     round_trip = Launch(
         session,
         settings,

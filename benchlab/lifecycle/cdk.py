@@ -16,6 +16,7 @@ from benchlab.errors import BenchlabError
 from benchlab.lifecycle import cdk_config
 from benchlab.paths import IS_INSTALLED, PROJECT, cache_folder
 from benchlab.settings import Settings
+from benchlab.settings.tags import Tags
 
 STANDARD_ERROR = 2
 PINS = ("package.json", "package-lock.json")
@@ -26,12 +27,15 @@ def installed() -> str | None:
     return shutil.which("cdk", path=_home() / "node_modules/.bin")
 
 
-def bootstrap_arguments(session: Session, account: str, qualifier: str | None) -> list[str]:
+def bootstrap_arguments(
+    session: Session, account: str, qualifier: str | None, tags: Tags = ()
+) -> list[str]:
     arguments = ["bootstrap", f"aws://{account}/{session.region}"]
+    arguments += [f"--tags={key}={value}" for key, value in tags]
     return [*arguments, f"--qualifier={qualifier}"] if qualifier else arguments
 
 
-def bootstrap(session: Session, account: str, qualifier: str | None) -> None:
+def bootstrap(session: Session, account: str, settings: Settings) -> None:
     name = cdk_config.toolkit_name()
     # The plan has looked already, but its question may have waited for hours.
     if find_stack(session, name):
@@ -39,7 +43,7 @@ def bootstrap(session: Session, account: str, qualifier: str | None) -> None:
             f"The stack {name} exists now, and benchlab never bootstraps over one.\n"
             "Run benchlab up again to use it."
         )
-    arguments = bootstrap_arguments(session, account, qualifier)
+    arguments = bootstrap_arguments(session, account, settings.qualifier, settings.tags)
     if not _run(session, arguments, {"toolkitStackName": name}):
         raise BenchlabError(
             "cdk bootstrap failed; its reason is above.\n"

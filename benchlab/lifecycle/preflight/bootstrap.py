@@ -9,6 +9,7 @@ from benchlab.aws.stack import Stack, find_stack
 from benchlab.errors import BenchlabError
 from benchlab.lifecycle import cdk, cdk_config
 from benchlab.lifecycle.preflight.check import Check
+from benchlab.settings import Settings
 
 DEFAULT_QUALIFIER = "hnb659fds"
 OLDEST_VERSION = 6
@@ -24,9 +25,12 @@ def deployed_qualifier(session: Session) -> str | None:
     return None
 
 
-def check_bootstrap(session: Session, account: str, qualifier: str | None) -> Check:
+def check_bootstrap(session: Session, account: str, settings: Settings) -> Check:
+    qualifier = settings.qualifier
     version = _version(session, qualifier or DEFAULT_QUALIFIER)
-    words = ["npx", "cdk", *cdk.bootstrap_arguments(session, account, qualifier)]
+    # The lab's tags are for a new bootstrap. On an existing one they would replace its owner's.
+    tags = settings.tags if version is None else ()
+    words = ["npx", "cdk", *cdk.bootstrap_arguments(session, account, qualifier, tags)]
     command = with_profile(session, words)
     if version is None:
         if toolkit := find_stack(session, cdk_config.toolkit_name()):

@@ -123,7 +123,7 @@ def _account_checks(
     types = list(settings.instance_types.values())
     check_place = network.check_subnet if settings.subnet_id else zones.check_zone
     checks: dict[str, Callable[[Session, str], Check]] = {
-        "bootstrap": partial(bootstrap.check_bootstrap, qualifier=settings.qualifier),
+        "bootstrap": partial(bootstrap.check_bootstrap, settings=settings),
         "name": lambda session, _: account.check_name(session, settings),
         "zone": lambda session, _: check_place(session, settings),
         "internet": lambda session, _: network.check_public_access(session, settings),

@@ -7,6 +7,7 @@ import pytest
 from benchlab.aws.session import Session
 from benchlab.errors import BenchlabError
 from benchlab.lifecycle import cdk, cdk_config
+from benchlab.settings import Settings
 from tests.fake_aws.account import DENIED
 from tests.fake_aws.services import ACCOUNT_ID
 
@@ -87,13 +88,13 @@ def test_it_does_not_bootstrap_where_it_may_not_look(account, up, ran):
 def test_a_bootstrap_that_appears_after_the_plan_is_safe(account, ran):
     account.cloudformation.add_toolkit("corp")
     with pytest.raises(BenchlabError, match="never bootstraps over"):
-        cdk.bootstrap(Session(region=None, profile=None), ACCOUNT_ID, None)
+        cdk.bootstrap(Session(region=None, profile=None), ACCOUNT_ID, Settings())
     assert ran == {}
 
 
-def test_a_new_region_is_bootstrapped_with_the_chosen_qualifier(up, ran):
-    assert up("-c", "qualifier=mine").status == 0
-    assert "--qualifier=mine" in ran["bootstrap"][0]
+def test_a_new_region_is_bootstrapped_with_the_chosen_qualifier_and_tags(up, ran):
+    assert up("-c", "qualifier=mine", "-c", "tags=Team=Web Ops").status == 0
+    assert {"--qualifier=mine", "--tags=Team=Web Ops"} <= set(ran["bootstrap"][0])
 
 
 def test_the_bootstrap_stack_may_have_another_name(account, up, ran, tmp_path):

@@ -161,6 +161,14 @@ def test_bootstrap_missing_or_old(account, plan):
     assert plan()["bootstrap"].endswith(f"npx cdk bootstrap aws://{ACCOUNT_ID}/us-east-2")
 
 
+def test_the_labs_tags_are_suggested_only_for_a_new_bootstrap(account, plan):
+    (name,) = account.ssm.parameters
+    account.ssm.parameters[name] = "5"
+    assert "--tags" not in plan("-c", "tags=Team=Web Ops")["bootstrap"]
+    account.ssm.parameters.clear()
+    assert plan("-c", "tags=Team=Web Ops")["bootstrap"].endswith(" '--tags=Team=Web Ops'")
+
+
 def test_a_profile_is_quoted_in_a_remedy(account, plan, tmp_path, signed_in):
     (tmp_path / "credentials").write_text(
         f"[my $(lab)]\naws_access_key_id={signature.ACCESS_KEY}\n"

@@ -49,7 +49,7 @@ class Cdk:
         self.account, self.did, self.outcomes = account, [], []
         self.ends_as, self.grouped = "ROLLBACK_COMPLETE", []
 
-    def bootstrap(self, session, account_id, qualifier):
+    def bootstrap(self, session, account_id, settings):
         self.did.append("bootstrap")
 
     def deploy(self, session, settings):
