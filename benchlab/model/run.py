@@ -15,7 +15,7 @@ from benchlab.record import Record
 FORMAT = 3
 
 
-class Rental(Record):
+class CloudFacts(Record):
     region: str
     server_type: str
     client_type: str
@@ -30,7 +30,7 @@ class LabFacts(Record):
     description: str
     caveat: str
     shares_machine: bool
-    rental: Rental | None
+    rental: CloudFacts | None
 
 
 class Link(Record):

@@ -9,7 +9,7 @@ from benchlab.experiments.needs import shortfalls
 from benchlab.model.metrics import Metric
 from benchlab.model.plan import Plan
 from benchlab.model.readings import HostFacts
-from benchlab.model.run import Invocation, LabFacts, Link, Manifest, Rental, Tolerances
+from benchlab.model.run import CloudFacts, Invocation, LabFacts, Link, Manifest, Tolerances
 from benchlab.runner.hosts import Hosts
 from benchlab.seam import CloudDetails, Lab
 from benchlab.servers import built_in_names
@@ -19,7 +19,7 @@ from benchlab.settings.instance_types import known_types
 
 def manifest_of(run_id: str, hosts: Hosts, plan: Plan, invocation: Invocation) -> Manifest:
     lab = hosts.lab
-    rental = Rental.model_validate(vars(lab.cloud)) if lab.cloud else None
+    rental = CloudFacts.model_validate(vars(lab.cloud)) if lab.cloud else None
     return Manifest(
         **dict(plan) | dict(invocation),
         benchlab=__version__,

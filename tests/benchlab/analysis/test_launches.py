@@ -7,11 +7,11 @@ import pytest
 
 from benchlab.analysis.launches import judge_sides
 from benchlab.analysis.sides import Side
-from benchlab.model.run import Rental
+from benchlab.model.run import CloudFacts
 from tests.benchlab.made_up import answers, manifest_for, summary_of, trial, with_rates
 
 PLAIN = trial(answers())
-RENTAL = Rental(
+RENTAL = CloudFacts(
     region="", server_type="", client_type="", server_dollars_per_hour=1, price_source=""
 )
 

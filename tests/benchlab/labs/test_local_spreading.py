@@ -53,13 +53,13 @@ class Pair:
         python = ("env", f"PYTHONPATH={USERDATA}", sys.executable, "-B")
         return json.loads(self.run(*python, str(DRIVER), "/dev/shm/home", json.dumps(tunings)))
 
-    def arrivals(self, source="198.18.0.2", flows=FLOWS, patience=30):
+    def arrivals(self, source="198.18.0.2", flows=FLOWS, timeout=30):
         """The CPU on which each flow's packet was received."""
         argv = [
             sys.executable,
             "-c",
             EXCHANGE,
-            *map(str, (self.client.pid, source, flows, patience)),
+            *map(str, (self.client.pid, source, flows, timeout)),
         ]
         return json.loads(subprocess.check_output(self.server.enter(argv, network_only=True)))
 
@@ -101,7 +101,7 @@ def test_a_source_with_no_route_back_gets_in_only_without_validation(pair):
 
     pair.tune({"source-validation": True})
     assert pair.arrivals(flows=1)
-    assert pair.arrivals(stray, flows=1, patience=0.3) == []
+    assert pair.arrivals(stray, flows=1, timeout=0.3) == []
     pair.tune({"source-validation": False})
     assert pair.arrivals(stray, flows=1)
 

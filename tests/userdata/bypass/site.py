@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.link import snmp_counter
 from benchlab.labs.local import MAKE_BRIDGE, NETWORK, SERVER_ADDRESS
 from benchlab.labs.namespace import Namespace, open_namespace
-from tests.userdata.native.programs import PATIENCE, run, succeed, wait_until
+from tests.userdata.native.programs import WAIT_SECONDS, run, succeed, wait_until
 
 WORKERS, BODY, PORT = 2, "x" * 610, 8080
 URL = f"http://{SERVER_ADDRESS}:{PORT}"
@@ -49,7 +49,7 @@ class Site:
         return self.client.enter([], network_only=True)
 
     def curl(self, *options):
-        curl = ["curl", "-q", "--no-progress-meter", "--noproxy", "*", "-m", PATIENCE]
+        curl = ["curl", "-q", "--no-progress-meter", "--noproxy", "*", "-m", WAIT_SECONDS]
         return run(*self.as_client, *curl, *options)
 
     def lose(self, percent):
@@ -91,7 +91,7 @@ class Site:
                 yield nginx
                 assert snmp_counter(self.server, "Tcp", "InSegs") == 0
                 process.terminate()
-                process.wait(PATIENCE)
+                process.wait(WAIT_SECONDS)
             finally:
                 process.kill()
         nginx.said, nginx.status = log.read_text(), json.loads(status.read_text())

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.userdata.bypass.site import BODY, URL
-from tests.userdata.native.programs import PATIENCE, only_line, run, succeed, wait_until
+from tests.userdata.native.programs import WAIT_SECONDS, only_line, run, succeed, wait_until
 
 
 def links_of(site):
@@ -69,7 +69,7 @@ def test_nginx_does_not_start_without_the_library(site, back_end, library, remed
 def test_a_lost_worker_ends_nginx(site, back_end):
     with site.serving(back_end, quiet=False) as nginx:
         os.kill(nginx.workers()[0], signal.SIGKILL)
-        assert nginx.process.wait(PATIENCE) == 1
+        assert nginx.process.wait(WAIT_SECONDS) == 1
     assert "bypass: a worker ended" in nginx.said
 
 

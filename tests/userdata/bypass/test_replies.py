@@ -10,7 +10,7 @@ from tests.userdata.bypass.site import BODY, URL, WORKERS
 from tests.userdata.native.programs import NO_ERRORS, succeed, twrk
 
 CLOSE = ["-H", "Connection: close"]
-# wrk gives up on a slow reply and goes on, so its patience must outlast several retransmissions.
+# wrk gives up on a slow reply and goes on, so its timeout must outlast several retransmissions.
 LOAD = ["-t", 2, "-c", 64, "-d", "1s", "--timeout", "30s"]
 CHECK = f"""
 response = function(status, headers, body)

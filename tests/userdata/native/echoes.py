@@ -12,7 +12,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from tests.userdata.native.programs import PATIENCE
+from tests.userdata.native.programs import WAIT_SECONDS
 
 CALLS = ["single", "batched", "uring"]
 READY = re.compile(r"techo listening on \S+ port=(\d+) workers=\d+ calls=(\w+)\n")
@@ -43,7 +43,7 @@ class Techo:
 
 
 def next_line(process):
-    assert select.select([process.stdout], [], [], PATIENCE)[0], "techo says nothing"
+    assert select.select([process.stdout], [], [], WAIT_SECONDS)[0], "techo says nothing"
     return process.stdout.readline() or process.stderr.read()
 
 
@@ -59,7 +59,7 @@ def techo(build, *options, prefix=(), quiet=True):
             server = Techo(process, int(ready[1]), ready[2])
             yield server
             process.terminate()
-            output, server.notices = process.communicate(timeout=PATIENCE)
+            output, server.notices = process.communicate(timeout=WAIT_SECONDS)
         finally:
             process.kill()
     assert process.returncode == 0, server.notices
@@ -69,7 +69,7 @@ def techo(build, *options, prefix=(), quiet=True):
 
 def datagram_socket(family=socket.AF_INET):
     made = socket.socket(family, socket.SOCK_DGRAM)
-    made.settimeout(PATIENCE)
+    made.settimeout(WAIT_SECONDS)
     return made
 
 

@@ -15,7 +15,7 @@ from benchlab.paths import USERDATA
 
 HERE = Path(__file__).parent
 NATIVE = USERDATA / "native"
-PATIENCE = 20
+WAIT_SECONDS = 20
 QEMU_ARM64 = ["qemu-aarch64", *["-L", "/usr/aarch64-linux-gnu"] * (platform.machine() != "aarch64")]
 NO_ERRORS = {"connect": 0, "read": 0, "write": 0, "timeout": 0, "status": 0}
 READY = re.compile(r"tserve listening on \S+ port=(\d+) workers=(\d+) engine=(\w+)\n")
@@ -24,7 +24,7 @@ READY = re.compile(r"tserve listening on \S+ port=(\d+) workers=(\d+) engine=(\w
 IO_URING_SETUP, IO_URING_ENTER, IO_URING_REGISTER = 425, 426, 427
 
 
-def run(*command, timeout=PATIENCE):
+def run(*command, timeout=WAIT_SECONDS):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=timeout)
 
 
@@ -56,7 +56,7 @@ def only_line(text):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + WAIT_SECONDS
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
@@ -100,14 +100,16 @@ def tserve(build, *options, prefix=(), program="tserve", quiet=True, status=0):
         list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:
         try:
-            assert select.select([process.stdout], [], [], PATIENCE)[0], "tserve never got ready"
+            assert select.select([process.stdout], [], [], WAIT_SECONDS)[0], (
+                "tserve is not ready"
+            )
             line = process.stdout.readline()
             ready = READY.fullmatch(line)
             assert ready, line or process.stderr.read()
             server = Server(process, int(ready[1]), int(ready[2]), ready[3])
             yield server
             process.terminate()
-            output, server.notices = process.communicate(timeout=PATIENCE)
+            output, server.notices = process.communicate(timeout=WAIT_SECONDS)
         finally:
             process.kill()
     assert (process.returncode, output) == (status, ""), server.notices

@@ -10,7 +10,7 @@ import pytest
 
 from tests.userdata.native.programs import (
     NATIVE,
-    PATIENCE,
+    WAIT_SECONDS,
     compile_c,
     status_field,
     threads_of,
@@ -109,5 +109,5 @@ def test_the_kernel_runs_the_program_for_a_large_machine_with_gaps(tmp_path):
         assert library.steer_by_cpu(listeners[0].fileno(), ctypes.byref(cpus), len(ids))
         for cpu, place in places.items():
             with on_cpu(cpu), socket.create_connection(address):
-                assert select.select(listeners, [], [], PATIENCE)[0] == [listeners[place]]
+                assert select.select(listeners, [], [], WAIT_SECONDS)[0] == [listeners[place]]
                 listeners[place].accept()[0].close()

@@ -17,7 +17,7 @@ from tests.userdata.native.programs import (
     HERE,
     NATIVE,
     NO_ERRORS,
-    PATIENCE,
+    WAIT_SECONDS,
     compile_c,
     only_line,
     run,
@@ -53,9 +53,9 @@ def play(build, behaviours, *options, server=Origin):
         command = [build / "twrk", "--json", "-t1", "-c1", "-d1h", "-T1h", *options, origin.url]
         with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
             try:
-                assert all_taken.wait(PATIENCE)
+                assert all_taken.wait(WAIT_SECONDS)
                 process.send_signal(signal.SIGINT)
-                output, _ = process.communicate(timeout=PATIENCE)
+                output, _ = process.communicate(timeout=WAIT_SECONDS)
             finally:
                 process.kill()
     assert process.returncode == 0

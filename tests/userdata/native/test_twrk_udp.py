@@ -13,7 +13,7 @@ from tests.userdata.native.echoes import Mock, datagram_socket, echo, techo
 from tests.userdata.native.programs import (
     IO_URING_SETUP,
     NO_ERRORS,
-    PATIENCE,
+    WAIT_SECONDS,
     denying,
     only_line,
     run,
@@ -168,7 +168,7 @@ def test_ctrl_c_does_not_count_requests_on_their_way_as_lost(native_build):
         with subprocess.Popen([native_build / "twrk", *options, mock.url], **pipes) as process:
             wait_until(lambda: len(mock.requests) > 24)
             process.send_signal(signal.SIGINT)
-            output, notices = process.communicate(timeout=PATIENCE)
+            output, notices = process.communicate(timeout=WAIT_SECONDS)
     report = json.loads(output)
     assert (process.returncode, notices, report["interrupted"]) == (0, "twrk: measuring\n", True)
     assert outcomes(report) == {}

@@ -5,7 +5,7 @@ import socket
 import time
 from dataclasses import dataclass
 
-from tests.userdata.native.programs import PATIENCE
+from tests.userdata.native.programs import WAIT_SECONDS
 
 JSON_BODY = b'{"message":"Hello, World!"}'
 PLAIN_BODY = b"Hello, World!"
@@ -27,7 +27,7 @@ class Response:
 
 class Wire:
     def __init__(self, port, host="127.0.0.1"):
-        self.socket = socket.create_connection((host, port), timeout=PATIENCE)
+        self.socket = socket.create_connection((host, port), timeout=WAIT_SECONDS)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.reader = self.socket.makefile("rb")
 

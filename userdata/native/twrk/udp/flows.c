@@ -5,7 +5,7 @@
 
 #include "common/engine.h"
 #include "twrk/udp/ledger.h"
-#include "twrk/udp/patience.h"
+#include "twrk/udp/loss_timer.h"
 #include "twrk/udp/payload.h"
 #include "twrk/udp/sockets.h"
 
@@ -17,7 +17,7 @@ struct flows {
     struct results *results;
     struct wire *wire;
     struct ledger ledger;
-    struct patience patience;
+    struct loss_timer timer;
     struct window measured;
     uint64_t first_measured; /* a request's number; all later ones are measured too */
     struct schedule schedule;
@@ -55,7 +55,7 @@ static void count_first_reply(struct flows *flows, uint64_t number, int64_t now)
     const struct entry *entry = ledger_entry(&flows->ledger, number);
     int64_t timeout_ns = flows->options->timeout_ns;
     bool is_late = number < flows->ledger.oldest || now - entry->sent > timeout_ns;
-    patience_learn(&flows->patience, is_late ? timeout_ns : now - entry->sent, now);
+    loss_timer_learn(&flows->timer, is_late ? timeout_ns : now - entry->sent, now);
     if (number < flows->first_measured)
         return;
     if (UNLIKELY(is_late)) {
@@ -103,7 +103,7 @@ static int64_t stop_awaiting(struct flows *flows, int64_t now) {
         if (ledger_is_answered(ledger, ledger->awaited))
             continue;
         struct entry entry = *ledger_entry(ledger, ledger->awaited);
-        int64_t wait_ns = patience_ns(&flows->patience, entry.sent);
+        int64_t wait_ns = loss_timer_ns(&flows->timer, entry.sent);
         int64_t timeout_ns = flows->options->timeout_ns;
         int64_t limit = entry.sent + (wait_ns < timeout_ns ? wait_ns : timeout_ns);
         if (limit >= flows->read_until)
@@ -164,7 +164,7 @@ void flows_turn(struct flows *flows, int64_t timeout_ns) {
 }
 
 void flows_sweep(struct flows *flows) {
-    patience_fade(&flows->patience);
+    loss_timer_fade(&flows->timer);
 }
 
 bool flows_are_waiting(const struct flows *flows) {
@@ -175,7 +175,7 @@ bool flows_are_waiting(const struct flows *flows) {
 
 void flows_start(struct flows *flows, struct window measured, const struct schedule *schedule) {
     flows->measured = measured;
-    flows->patience.last_heard = monotonic_ns();
+    flows->timer.last_heard = monotonic_ns();
     if (schedule)
         flows->schedule = *schedule;
     for (int place = 0; place < flows->options->udp.in_flight; place++)

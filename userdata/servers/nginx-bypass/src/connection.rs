@@ -20,7 +20,7 @@ const SEND_BYTES: usize = 64 << 10;
 /// Linux's. smoltcp's 10 ms would resend whatever a busy client is slow to acknowledge.
 const LEAST_RETRANSMISSION: Duration = Duration::from_millis(200);
 /// How long a silent peer is waited for, when nginx is not there to time it out.
-const PATIENCE: Duration = Duration::from_secs(30);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What a connection needs after it has sent what it can.
 pub enum Next {
@@ -115,7 +115,7 @@ impl Connection {
     }
 
     fn send_what_is_due(&mut self, link: &mut Link, now: Instant, is_held: bool) -> Next {
-        let gives_up = (!is_held).then(|| self.last_heard + PATIENCE);
+        let gives_up = (!is_held).then(|| self.last_heard + IDLE_TIMEOUT);
         if gives_up.is_some_and(|time| time <= now) {
             self.reset();
         }
