@@ -100,9 +100,7 @@ def tserve(build, *options, prefix=(), program="tserve", quiet=True, status=0):
         list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:
         try:
-            assert select.select([process.stdout], [], [], WAIT_SECONDS)[0], (
-                "tserve is not ready"
-            )
+            assert select.select([process.stdout], [], [], WAIT_SECONDS)[0], "tserve is not ready"
             line = process.stdout.readline()
             ready = READY.fullmatch(line)
             assert ready, line or process.stderr.read()

@@ -15,7 +15,7 @@ struct client *client_create(struct loop *loop, const struct client_plan *plan,
     client->loop = loop;
     client->plan = *plan;
     client->results = results;
-    client->measured = (struct window){INT64_MAX, INT64_MAX};
+    client->measured = (struct window){INT64_MAX, INT64_MAX, INT64_MAX};
     client->script_delays = plan->script && script_defines(plan->script, "delay");
     client->script_reads = plan->script && script_defines(plan->script, "response");
     client->checks_ranges = plan->source->paths && plan->source->paths->has_ranges;
@@ -39,22 +39,36 @@ bool client_connect_some(struct client *client, int64_t now) {
     return false;
 }
 
-void client_start(struct client *client, struct window measured, const struct schedule *schedule) {
-    client->started = true;
+static void begin(struct client *client, struct window measured) {
     client->measured = measured;
-    client->is_open_loop = schedule != NULL;
-    if (schedule)
-        client->schedule = *schedule;
     for (int i = 0; i < client->plan.connections; i++)
         if (client->connections[i].phase == IDLE)
             carry_on(client, &client->connections[i], monotonic_ns());
     client_sweep(client, monotonic_ns());
 }
 
+void client_start(struct client *client, struct window measured, const struct schedule *schedule) {
+    client->started = true;
+    client->is_open_loop = schedule != NULL;
+    /* Or else a stall at the end would be left out, and a burst is mostly end. */
+    client->times_by_due = client->is_open_loop || client->plan.has_bursts;
+    if (schedule)
+        client->schedule = *schedule;
+    begin(client, measured);
+}
+
+void client_resume(struct client *client, int64_t start, struct window measured) {
+    loop_turn(client->loop, 0); /* learns which connections the server closed in the pause */
+    int64_t pause_ns = start - client->measured.end;
+    client->schedule.start += pause_ns;
+    client->sampler.period_start += pause_ns;
+    begin(client, measured);
+}
+
 static int64_t follow_schedule(struct client *client, int64_t now) {
-    int64_t until = client->measured.until, expired = now - client->plan.timeout_ns;
+    int64_t end = client->measured.end, expired = now - client->plan.timeout_ns;
     client->results->errors.timeout +=
-        schedule_give_up_before(&client->schedule, expired < until ? expired : until);
+        schedule_give_up_before(&client->schedule, expired < end ? expired : end);
     /* With no connection free, the next reply ends the wait. */
     while (!TAILQ_EMPTY(&client->idle) && has_requests_left(client, now)) {
         int64_t due = schedule_next_due(&client->schedule);
@@ -72,7 +86,7 @@ int64_t client_send_due(struct client *client, int64_t now) {
         struct connection *connection = alarms_take(&client->delays);
         connection->has_alarm = false;
         connection->has_rested = connection->phase != DELAYED;
-        if (connection->phase == DELAYED && now < client->measured.until)
+        if (connection->phase == DELAYED && now < client->measured.end)
             send_now(client, connection, now);
     }
     return alarms_soonest(&client->delays);

@@ -16,12 +16,13 @@ struct client_plan {
     _Atomic int64_t *last_connected; /* before the start, by any thread */
     int connections;
     int64_t timeout_ns;
-    bool retries_closed;
+    bool retries_closed, has_bursts;
 };
 
 /* On the monotonic clock, as all times here are. */
 struct window {
-    int64_t from, until;
+    int64_t from, until; /* the measured time */
+    int64_t end;         /* of the load, which a burst may keep up for longer */
 };
 
 struct client;
@@ -32,6 +33,8 @@ struct client *client_create(struct loop *, const struct client_plan *, struct r
 bool client_connect_some(struct client *, int64_t now);
 /* Starts the load: an open loop if there is a schedule, and otherwise a closed one. */
 void client_start(struct client *, struct window measured, const struct schedule *);
+/* Starts another burst of the same load at `start`, as if no time had passed since the last. */
+void client_resume(struct client *, int64_t start, struct window measured);
 /* Sends what is due, and returns when to call again at the latest. Call it before each turn. */
 int64_t client_send_due(struct client *, int64_t now);
 /* Gives up on what has timed out, and tries failed connections again. Call it regularly. */

@@ -141,7 +141,7 @@ static NEVER_INLINE void delay(struct client *client, struct connection *connect
 void carry_on(struct client *client, struct connection *connection, int64_t now) {
     if (UNLIKELY(connection->owes))
         send_owed(client, connection, now);
-    else if (client->is_open_loop || !client->started || now >= client->measured.until)
+    else if (client->is_open_loop || !client->started || now >= client->measured.end)
         enter(client, connection, IDLE, now);
     else if (UNLIKELY(client->script_delays))
         delay(client, connection, now);

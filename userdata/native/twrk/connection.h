@@ -49,6 +49,7 @@ struct client {
     struct client_plan plan;
     struct results *results;
     struct window measured;
+    bool times_by_due; /* a latency counts if its request, not its reply, is in the measured time */
     bool started, is_open_loop, script_delays, script_reads, checks_ranges, checks_bodies;
     struct schedule schedule;
     struct alarms delays;
@@ -74,7 +75,7 @@ static inline bool is_overdue(const struct client *client, int64_t since, int64_
 
 static inline bool has_requests_left(const struct client *client, int64_t now) {
     int64_t next = client->is_open_loop ? schedule_next_due(&client->schedule) : now;
-    return next < client->measured.until;
+    return next < client->measured.end;
 }
 
 static inline uint64_t in_microseconds(int64_t nanoseconds) {

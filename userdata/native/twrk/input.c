@@ -18,6 +18,20 @@ static NEVER_INLINE bool misses_range(const struct client *client,
                                                  batch_is_head(sent, connection->answered));
 }
 
+/*
+ * Replies can come in waves, and a burst is too short for those to even out. So a request that lies
+ * across an edge of the measured time counts towards the rate by its share inside.
+ */
+static NEVER_INLINE void count_at_edge(struct client *client, const struct connection *connection,
+                                       int64_t now, bool is_counted) {
+    struct window measured = client->measured;
+    int64_t from = connection->since > measured.from ? connection->since : measured.from;
+    int64_t until = now < measured.until ? now : measured.until;
+    double share = until > from ? (double)(until - from) / (now - connection->since) : 0;
+    client->results->edge_requests += share - is_counted;
+    client->results->uncounted_replies += !is_counted;
+}
+
 /* The verdict must not depend on when the sweep comes, so lateness is checked here too. */
 ALWAYS_INLINE void count_reply(struct client *client, struct connection *connection, int64_t now) {
     struct results *results = client->results;
@@ -33,13 +47,14 @@ ALWAYS_INLINE void count_reply(struct client *client, struct connection *connect
             results->missed_ranges++;
         }
     }
+    if (UNLIKELY(!is_counted || connection->since < client->measured.from))
+        count_at_edge(client, connection, now, is_counted);
     connection->answered++;
     connection->may_retry = true;
     uint64_t latency_us = in_microseconds(now - connection->due);
-    /* An open loop goes by when a request was due, or a stall at the end would be left out. */
     if (is_late(client, connection, connection->due, now)) {
         results->errors.timeout++;
-    } else if (is_measured(client, client->is_open_loop ? connection->due : now)) {
+    } else if (is_measured(client, client->times_by_due ? connection->due : now)) {
         histogram_record(&results->latency_us, latency_us);
         results->connection_wait_us += latency_us - connection->waited_us;
     }
@@ -75,7 +90,7 @@ static NEVER_INLINE void note_progress(struct client *client, struct connection 
     progress->bytes %= PROGRESS_BYTES;
     if (connection->reply.body.passed >= PROGRESS_BYTES) /* in small chunks */
         stream_read_in_bulk(client->loop, &connection->stream);
-    if (now < client->measured.until)
+    if (now < client->measured.until || client->plan.has_bursts)
         progress->renewed = now;
     else if (!client->is_open_loop)
         disconnect(client, connection); /* it is no timeout, and its end would count for nothing */

@@ -30,7 +30,7 @@ static void flush_output(void) {
 static void run_for_text(struct options *options, struct results *results) {
     struct run *run = run_prepare(options);
     print_text_heading(options);
-    run_load(run, results);
+    run_load(run, results, STDOUT_FILENO);
     print_text_report(options, results);
     flush_output();
     print_notes(options, results);
@@ -43,7 +43,7 @@ static void run_for_json(struct options *options, struct results *results) {
     int output = dup(STDOUT_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     struct run *run = run_prepare(options);
-    run_load(run, results);
+    run_load(run, results, output);
     flush_output();
     dup2(output, STDOUT_FILENO);
     print_json_report(options, results);

@@ -45,6 +45,7 @@ static const char usage[] =
     "      --engine NAME    uring or epoll (uring)\n"
     "      --json           print one JSON object instead of the report\n"
     "      --announce       say on standard error when the measured time starts\n"
+    "      --bursts         load only when a line of standard input asks for it; implies --json\n"
     "      --arguments-file F\n"
     "                       take more arguments from F, one on each line\n"
     "  -v, --version        print the version, and OpenSSL's if it has https://\n"
@@ -73,6 +74,7 @@ enum {
     OPTION_EXPECT_LIKE,
     OPTION_RETRY_CLOSED,
     OPTION_ARGUMENTS_FILE,
+    OPTION_BURSTS,
 };
 
 static const char short_options[] = "-:t:c:d:D:R:H:T:s:PLvh";
@@ -101,6 +103,7 @@ static const struct option long_options[] = {
     {"engine", required_argument, NULL, OPTION_ENGINE},
     {"json", no_argument, NULL, OPTION_JSON},
     {"announce", no_argument, NULL, OPTION_ANNOUNCE},
+    {"bursts", no_argument, NULL, OPTION_BURSTS},
     {"size", required_argument, NULL, OPTION_SIZE},
     {"in-flight", required_argument, NULL, OPTION_IN_FLIGHT},
     {"version", no_argument, NULL, 'v'},
@@ -250,6 +253,9 @@ static void take_option(struct options *options, int option, const char *argumen
         break;
     case OPTION_ANNOUNCE:
         options->announce = true;
+        break;
+    case OPTION_BURSTS:
+        options->bursts = options->json = true;
         break;
     case 'v':
         printf("twrk " PROGRAM_VERSION " (%s)\n", tls_library() ?: "without OpenSSL");

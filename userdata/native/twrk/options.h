@@ -40,6 +40,7 @@ struct options {
     struct checks checks;
     bool retry_closed;
     bool announce;
+    bool bursts;
     int64_t start_after_ns;
     bool print_latency;
     bool pin_cpus;

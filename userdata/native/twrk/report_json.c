@@ -131,6 +131,13 @@ static void print_requests_in_flight(const struct options *options, const struct
     printf(",\"requests_in_flight\":%.10g", options->connections * depth);
 }
 
+static double requests_per_second(const struct options *options, const struct results *results) {
+    if (!options->bursts)
+        return results_per_second(results, results->requests);
+    return rate_of_bursts(options->rate, results->requests + results->edge_requests,
+                          results->duration_ns, results->latency_us.count);
+}
+
 void print_json_report(const struct options *options, const struct results *results) {
     printf("{\"version\":\"" PROGRAM_VERSION "\",\"url\":");
     print_string(options->url.text);
@@ -138,7 +145,7 @@ void print_json_report(const struct options *options, const struct results *resu
     printf(",\"threads\":%d,\"connections\":%d", options->threads, options->connections);
     printf(",\"duration_seconds\":%.6f", (double)results->duration_ns / NS_PER_SECOND);
     printf(",\"requests\":%" PRIu64 ",\"bytes\":%" PRIu64, results->requests, results->bytes);
-    printf(",\"requests_per_second\":%.2f", results_per_second(results, results->requests));
+    printf(",\"requests_per_second\":%.2f", requests_per_second(options, results));
     printf(",\"bytes_per_second\":%.2f", results_per_second(results, results->bytes));
     printf(",\"latency_us\":");
     print_latency(&results->latency_us);

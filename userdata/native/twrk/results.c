@@ -1,6 +1,7 @@
 #include "twrk/results.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "common/program.h"
 
@@ -13,6 +14,8 @@ static void raise_to(int64_t *value, int64_t least) {
 
 void results_merge(struct results *into, const struct results *from) {
     into->requests += from->requests;
+    into->uncounted_replies += from->uncounted_replies;
+    into->edge_requests += from->edge_requests;
     into->bytes += from->bytes;
     into->cpu_ns += from->cpu_ns;
     raise_to(&into->duration_ns, from->duration_ns);
@@ -40,8 +43,26 @@ void results_merge(struct results *into, const struct results *from) {
     histogram_merge(&into->thread_rate, &from->thread_rate);
 }
 
+void results_forget(struct results *results) {
+    struct errors errors = results->errors;
+    struct wrong_reply example = results->first_wrong_status; /* which is looked for only once */
+    bool has_delays = results->has_delays;
+    memset(results, 0, sizeof *results);
+    errors.status = 0;
+    results->errors = errors;
+    results->first_wrong_status = example;
+    results->has_delays = has_delays;
+}
+
 double results_per_second(const struct results *results, double amount) {
     return results->duration_ns > 0 ? amount * NS_PER_SECOND / results->duration_ns : 0;
+}
+
+double rate_of_bursts(int64_t asked, double requests, int64_t duration_ns, uint64_t timed) {
+    /* How many requests of a schedule fall in a short time is chance, and no work of the server. */
+    if (asked && timed > 0)
+        return asked * requests / timed;
+    return duration_ns > 0 ? requests * NS_PER_SECOND / duration_ns : 0;
 }
 
 double results_mean_depth(const struct results *results) {

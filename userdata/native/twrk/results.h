@@ -20,6 +20,8 @@ struct wrong_reply {
 
 struct results {
     uint64_t requests;
+    uint64_t uncounted_replies; /* outside the measured time, or too late */
+    double edge_requests;       /* what to add to `requests`, to count by the share in that time */
     uint64_t bytes;
     uint64_t retries;
     uint64_t connection_wait_us; /* the latencies' sum, with a batch's overlap counted once */
@@ -44,8 +46,12 @@ struct results {
 };
 
 void results_merge(struct results *into, const struct results *from);
+/* Forgets all but the socket errors, which count in a warm-up too. */
+void results_forget(struct results *);
 /* An amount for each second of the measured time, or 0 if there was none. */
 double results_per_second(const struct results *, double amount);
+/* `asked` is the fixed rate, or 0, and `timed` the number of latencies that were recorded. */
+double rate_of_bursts(int64_t asked, double requests, int64_t duration_ns, uint64_t timed);
 /* The mean number of replies that a waiting connection had still to get, or 0 if none came. */
 double results_mean_depth(const struct results *);
 /* From 0 to 1: how busy the busiest thread was, or all of twrk's CPUs if that is more. */

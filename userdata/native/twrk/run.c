@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "common/program.h"
+#include "twrk/bursts.h"
 #include "twrk/handshake.h"
 #include "twrk/request.h"
 #include "twrk/thread.h"
@@ -101,12 +102,15 @@ struct run *run_prepare(struct options *options) {
     return run;
 }
 
-void run_load(struct run *run, struct results *total) {
+void run_load(struct run *run, struct results *total, int output) {
     int count = run->crew.options->threads;
     on_signal(SIGINT, interrupt);
     pthread_barrier_init(&run->crew.all_connected, NULL, count);
+    pthread_barrier_init(&run->crew.between_bursts, NULL, count + 1);
     for (int i = 0; i < count; i++)
         run->threads[i].id = start_thread(thread_run, &run->threads[i]);
+    if (run->crew.options->bursts)
+        bursts_direct(&run->crew, run->threads, output);
     for (int i = 0; i < count; i++) {
         pthread_join(run->threads[i].id, NULL);
         results_merge(total, &run->threads[i].results);

@@ -26,7 +26,7 @@ static int64_t run_tick(struct thread *thread, int64_t now, int64_t limit) {
     for (int64_t until = sooner(now + TICK_NS, limit); now < until; now = monotonic_ns()) {
         int64_t wake = sooner(
             flows ? flows_send_due(flows, now) : client_send_due(thread->client, now), until);
-        if (must_stop(thread) || (now >= thread->measured.until && !is_waiting(thread)))
+        if (must_stop(thread) || (now >= thread->measured.end && !is_waiting(thread)))
             break;
         /* Sending took time, which must not be slept again. */
         int64_t timeout_ns = wake - sooner(monotonic_ns(), wake);
@@ -71,8 +71,6 @@ static void start_sending(struct thread *thread, const struct schedule *schedule
 
 static void start_load(struct thread *thread, int64_t start) {
     const struct options *options = thread->crew->options;
-    thread->measured.from = start + options->warm_up_ns;
-    thread->measured.until = thread->measured.from + options->duration_ns;
     if (!options->rate) {
         start_sending(thread, NULL);
         return;
@@ -111,12 +109,52 @@ static int64_t measure(struct thread *thread, int64_t now) {
         }
     }
     if (now > thread->measured.from) {
-        results->duration_ns = sooner(now, end) - thread->measured.from;
-        results->cpu_ns = thread_cpu_ns() - cpu_before;
+        results->duration_ns += sooner(now, end) - thread->measured.from;
+        int64_t cpu_ns = thread_cpu_ns() - cpu_before;
         int64_t queued_ns = thread_queued_ns() - queued_before;
-        results->busiest_thread_ns = overrun_ns + results->cpu_ns + queued_ns;
+        results->cpu_ns += cpu_ns;
+        results->busiest_thread_ns += overrun_ns + cpu_ns + queued_ns;
     }
     return now;
+}
+
+/* Goes on with a load that has started, up to its last reply. */
+static void finish_load(struct thread *thread) {
+    int64_t now = monotonic_ns();
+    while (now < thread->measured.from && !must_stop(thread))
+        now = run_tick(thread, now, thread->measured.from);
+    now = measure(thread, now);
+    while (now < thread->measured.end && !must_stop(thread))
+        now = run_tick(thread, now, thread->measured.end);
+    /* Only waiting tells a reply that is on its way from one that never comes. */
+    while (is_waiting(thread) && !must_stop(thread))
+        now = run_tick(thread, now, INT64_MAX);
+}
+
+static void run_once(struct thread *thread, int64_t start) {
+    const struct options *options = thread->crew->options;
+    int64_t from = start + options->warm_up_ns, until = from + options->duration_ns;
+    thread->measured = (struct window){from, until, until};
+    start_load(thread, start);
+    finish_load(thread);
+}
+
+static const struct burst *await_burst(struct crew *crew) {
+    pthread_barrier_wait(&crew->between_bursts); /* every thread is at rest */
+    pthread_barrier_wait(&crew->between_bursts); /* the main thread has read a line */
+    return crew->next_burst;
+}
+
+static void run_bursts(struct thread *thread) {
+    bool is_first = true;
+    for (const struct burst *burst; (burst = await_burst(thread->crew)); is_first = false) {
+        thread->measured = burst->measured;
+        if (is_first)
+            start_load(thread, burst->start);
+        else
+            client_resume(thread->client, burst->start, burst->measured);
+        finish_load(thread);
+    }
 }
 
 void *thread_run(void *argument) {
@@ -133,20 +171,17 @@ void *thread_run(void *argument) {
         .connections = thread->connections,
         .timeout_ns = thread->crew->options->timeout_ns,
         .retries_closed = thread->crew->options->retry_closed,
+        .has_bursts = thread->crew->options->bursts,
     };
     if (thread->flows)
         flows_enter(thread->flows);
     else
         thread->client = client_create(thread->loop, &plan, &thread->results);
-    start_load(thread, connect_all(thread));
-
-    int64_t now = monotonic_ns();
-    while (now < thread->measured.from && !must_stop(thread))
-        now = run_tick(thread, now, thread->measured.from);
-    now = measure(thread, now);
-    /* Only waiting tells a reply that is on its way from one that never comes. */
-    while (is_waiting(thread) && !must_stop(thread))
-        now = run_tick(thread, now, INT64_MAX);
+    int64_t start = connect_all(thread);
+    if (thread->crew->options->bursts)
+        run_bursts(thread);
+    else
+        run_once(thread, start);
 
     if (thread->flows)
         flows_destroy(thread->flows);

@@ -8,6 +8,12 @@
 
 #define UNPINNED -1
 
+/* A stretch of load. */
+struct burst {
+    int64_t start;
+    struct window measured;
+};
+
 /* What the threads share. */
 struct crew {
     const struct options *options;
@@ -16,6 +22,9 @@ struct crew {
     _Atomic int64_t last_connected;
     pthread_barrier_t all_connected;
     int64_t earliest_start, start;
+    /* With --bursts, the main thread meets the others here before and after each one. */
+    pthread_barrier_t between_bursts;
+    const struct burst *next_burst; /* NULL after the last */
 };
 
 struct thread {
