@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import os
-import sys
 import time
 from collections.abc import Mapping
-from pathlib import Path
 
-import agent
 from agent import data_path, dpdk_binding, packages, store
-from agent.daemons import Daemon
 from agent.errors import AgentError, Unsupported
 from agent.machine import Machine
 from agent.messages import Package, Recipe, TrialResult
 from agent.nic import Nic
 from agent.package_manager import PackageManager
-from agent.server import GUARD, START_SECONDS, Server, stop_server
+from agent.server import START_SECONDS, Server, post_guard, stop_server
 from agent.server_build import folder_of
 
 KERNEL = "kernel"
@@ -74,7 +70,7 @@ class BypassServer(Server):
             raise Unsupported("it needs the data-path tuning, to leave the control channel alone")
         if options["stack"] == "dpdk":
             self._provide_dpdk()
-        self._post_guard()
+        post_guard(self.machine)
         if options["stack"] == "dpdk":
             device = dpdk_binding.bind(self.machine, int(options["workers"]))
         else:
@@ -112,9 +108,3 @@ class BypassServer(Server):
         if not (folder / DPDK_SHIM).exists():
             packages.require_for_server(self.machine, DPDK_PACKAGES)
             self.machine.run("env", "-C", str(folder), "sh", "build-dpdk.sh", timeout=600)
-
-    def _post_guard(self) -> None:
-        """Start a process that waits for our lock, and so stops the server if the call dies."""
-        code = str(Path(agent.__file__).parents[1])
-        call = [sys.executable, "-m", "agent", "--home", str(self.machine.home), "stop-server"]
-        Daemon(self.machine, GUARD).start(["env", "-C", code, *call], privileged=True)

@@ -20,6 +20,7 @@ from agent import (
     profile,
     rendezvous,
     server_build,
+    slices,
     trial,
     watchdog,
 )
@@ -27,7 +28,7 @@ from agent.build import build, is_built
 from agent.converge import NEEDS_REBOOT, Outcome
 from agent.errors import AgentError, WrongReply
 from agent.machine import Machine
-from agent.messages import ProbeRequest, TrialRequest
+from agent.messages import ProbeRequest, SlicesRequest, TrialRequest
 from agent.probe import probe
 from agent.server import ServerExited, stop_server
 from agent.server_build import folder_of
@@ -79,6 +80,16 @@ def _probe(machine: Machine, request: Json) -> Json:
 
 def _trial(machine: Machine, request: Json) -> Json:
     return trial.play(machine, cast(TrialRequest, request))
+
+
+def _slices(machine: Machine, request: Json) -> Json:
+    own = {"host": request["host"], "role": request["role"]}
+    trials = [{**each, **own} for each in request["trials"]]
+    return slices.play(machine, cast(SlicesRequest, {**request, "trials": trials}))
+
+
+def _live_tunings(machine: Machine, request: Json) -> Json:
+    return {"live": [name for name in request["names"] if find_tuning(machine, name).live]}
 
 
 def _call_off(machine: Machine, request: Json) -> Json:
@@ -180,6 +191,7 @@ UNLOCKED: dict[str, Callable[[Machine, Json], Json]] = {
     "claim": _claim,
     "has-server": _has_server,
     "judge-tunings": _judge_tunings,
+    "live-tunings": _live_tunings,
     "packages": _packages,
     "renew": _renew,
     "shell-form": _shell_form,
@@ -191,6 +203,7 @@ LOCKED: dict[str, Callable[[Machine, Json], Json]] = {
     "probe": _probe,
     "reboot": _reboot,
     "release": _release,
+    "slices": _slices,
     "stage": _stage,
     "trial": _trial,
     "try-server": _try_server,
@@ -204,7 +217,7 @@ def answer(machine: Machine, name: str, request: Json) -> Json:
         # It has been put back already, or that is now another run's job.
         return {**_summary([]), "gave_up": lease.was_given_up(machine, request["holder"])}
     with machine.locked():
-        if name in ("probe", "stage", "trial", "try-server"):
+        if name in ("probe", "slices", "stage", "trial", "try-server"):
             lease.keep_or_leave(machine, request["holder"])
         elif name == "reboot" and not lease.is_held_by(machine, request["holder"]):
             raise AgentError(lease.why_ended(machine, request["holder"]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import cast
 
-from agent import private, store
+from agent import pristine, private, store
 from agent.converge import FAILED, Outcome, converge
 from agent.errors import AgentError
 from agent.machine import Machine
@@ -42,6 +42,7 @@ def cover(machine: Machine, configuration: Configuration) -> None:
 def uncover(machine: Machine) -> None:
     _cover(machine).unlink(missing_ok=True)
     private.remove_all(machine)
+    pristine.remove_spares(machine)
 
 
 def apply_tunings(machine: Machine) -> list[Outcome]:

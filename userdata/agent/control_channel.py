@@ -11,7 +11,8 @@ from agent.errors import AgentError
 
 # The blank line makes an HTTP server that still holds the port hang up at once.
 END = b"\r\n\r\n"
-LONGEST_WORD = 200
+BEFORE_DETAIL = "\t"
+LONGEST_WORD = 400
 LAST_WORD = "done"
 # Nothing is said during the load, and EC2's newest hosts forget a flow after 350 idle seconds.
 KEEPALIVE_SECONDS = 60
@@ -33,15 +34,18 @@ class ControlChannel:
         self.peer = peer
         self.heard: dict[str, float] = {}
         """When each word arrived, by this host's monotonic clock."""
+        self.details: dict[str, str] = {}
+        """What came with each word."""
         self.has_hung_up = False
         self._connection, self._unread = connection, b""
 
     def fileno(self) -> int:
         return self._connection.fileno()
 
-    def say(self, word: str) -> None:
+    def say(self, word: str, detail: str = "") -> None:
+        message = f"{word}{BEFORE_DETAIL}{detail}" if detail else word
         try:
-            self._connection.sendall(word.encode() + END)
+            self._connection.sendall(message.encode() + END)
         except OSError:
             raise PeerLeft(f"{self.peer} left the trial before '{word}'") from None
 
@@ -51,8 +55,10 @@ class ControlChannel:
             more = self._connection.recv(4096)
         except OSError:
             more = b""
-        *words, self._unread = (self._unread + more).split(END)
-        self.heard.update({word.decode(errors="replace"): now for word in words})
+        *messages, self._unread = (self._unread + more).split(END)
+        for message in messages:
+            word, _, detail = message.decode(errors="replace").partition(BEFORE_DETAIL)
+            self.heard[word], self.details[word] = now, detail
         self.has_hung_up = not more or len(self._unread) > LONGEST_WORD
 
     def first_word(self, timeout: float) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -35,11 +35,17 @@ def converge(
     *,
     preview: bool = False,
     spare_persistent: bool = False,
+    only: Container[str] | None = None,
 ) -> list[Outcome]:
-    """One tuning's failure does not stop the others. With `preview` nothing is written."""
+    """One tuning's failure does not stop the others. With `preview` nothing is written.
+
+    With `only`, every other tuning is taken to be as it should, and is not even read.
+    """
     originals = Originals(machine)
-    to_set = in_order(machine, wanted)
-    held = in_order(machine, originals.states)
+    to_set, held = (
+        in_order(machine, [name for name in names if only is None or name in only])
+        for names in (wanted, originals.states)
+    )
     afresh = set() if preview else _to_set_afresh(held, to_set, wanted)
     to_restore = [each for each in held if each.name not in wanted or each.name in afresh]
     outcomes = []
@@ -80,6 +86,11 @@ def readings(machine: Machine, names: Iterable[str]) -> dict[str, Any]:
     return found
 
 
+def moved(machine: Machine, before: Mapping[str, Any]) -> list[str]:
+    """Return the tunings that no longer read as `readings` found them."""
+    return sorted(name for name, now in readings(machine, before).items() if now != before[name])
+
+
 def first_state(tuning: Tuning) -> Any:
     """What it is on the untouched host."""
     tuning.check_allowed()
@@ -87,7 +98,7 @@ def first_state(tuning: Tuning) -> Any:
     return saved[tuning.name] if tuning.name in saved else tuning.read()
 
 
-def in_order(machine: Machine, names: Mapping[str, Any]) -> list[Tuning]:
+def in_order(machine: Machine, names: Iterable[str]) -> list[Tuning]:
     tunings = [find_tuning(machine, name) for name in names]
     return sorted(tunings, key=lambda tuning: (tuning.order, tuning.name))
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from agent import facts
@@ -43,6 +44,10 @@ def _process_seconds(pid: int) -> float:
     return own + sum(map(int, stat_fields(pid)[13:15])) / TICKS
 
 
+def cpu_seconds_of(pids: Iterable[int]) -> float:
+    return sum(map(_process_seconds_or_0, pids))
+
+
 def _process_seconds_or_0(pid: int) -> float:
     try:
         return _process_seconds(pid)
@@ -51,30 +56,46 @@ def _process_seconds_or_0(pid: int) -> float:
 
 
 class Meter:
-    """Counts from its creation. It starts no program, so it can be read while the load is on."""
+    """Adds up the stretches between each start and stop.
+
+    It starts no program, so it can be read while the load is on.
+    """
 
     def __init__(self, machine: Machine, nic: Nic, processes: Callable[[], list[int]]) -> None:
         """The first of the processes must last."""
         self._machine, self._nic, self._processes = machine, nic, processes
-        self._pids = processes()
+        self._pids: list[int] = []
+        self._start: dict[str, float] = {}
+        self._spent: dict[str, float] = defaultdict(float)
+
+    def start(self) -> None:
+        self._pids = self._processes()
         self._start = self._sample()
 
-    def read(self) -> Readings:
-        """CPU as cores kept busy, and events a second."""
+    def stop(self) -> None:
         end = self._sample()
         # Afterwards, since looking for new processes takes time.
-        end["process"] += sum(map(_process_seconds_or_0, set(self._processes()) - set(self._pids)))
-        seconds = end["clock"] - self._start["clock"]
-        rate = {name: (end[name] - start) / seconds for name, start in self._start.items()}
-        names = [name for name in rate if re.fullmatch(r"cpu\d+", name)]
+        end["process"] += cpu_seconds_of(set(self._processes()) - set(self._pids))
+        for name, start in self._start.items():
+            self._spent[name] += end[name] - start
+
+    def read(self, seconds: float | None = None) -> Readings:
+        """Return CPU as cores kept busy, and events per second.
+
+        `seconds` is how long the work would take under steady load, if the stretches had pauses.
+        """
+        spent, clock = self._spent, self._spent["clock"]
+        seconds = seconds or clock
+        names = [name for name in spent if re.fullmatch(r"cpu\d+", name)]
         # Work is sampled at ticks, which stop on an idle CPU, so its interrupts go uncounted.
         # Idle time is measured.
-        each_cpu = [max(rate[name], 1 - rate[f"{name} rest"]) for name in names]
-        awake = len(names) - rate["cpu rest"]
-        cpu = {f"{name}_cores": rate[name] for name in ("process", "softirq", "steal")}
-        cpu.update(host_cores=max(rate["cpu"], awake), awake_cores=awake)
+        each_cpu = [max(spent[name], clock - spent[f"{name} rest"]) / seconds for name in names]
+        awake = (len(names) * clock - spent["cpu rest"]) / seconds
+        cpu = {f"{name}_cores": spent[name] / seconds for name in ("process", "softirq", "steal")}
+        cpu.update(host_cores=max(spent["cpu"] / seconds, awake), awake_cores=awake)
         cpu.update(busiest_cpu=max(each_cpu), cpus=len(each_cpu))
-        return {"cpu": cpu, "counters": {f"{name}_per_second": rate[name] for name in EVENTS}}
+        counters = {f"{name}_per_second": spent[name] / seconds for name in EVENTS}
+        return {"cpu": cpu, "counters": counters}
 
     def _sample(self) -> dict[str, float]:
         stat = self._machine.read("/proc/stat")
@@ -89,7 +110,7 @@ class Meter:
             sample[name] = int(self._machine.read(f"{self._nic.folder}/statistics/{file}"))
         try:
             first, *others = self._pids
-            sample["process"] = _process_seconds(first) + sum(map(_process_seconds_or_0, others))
+            sample["process"] = _process_seconds(first) + cpu_seconds_of(others)
         except OSError:
             raise AgentError("the process under measurement is gone") from None
         return {**sample, "clock": time.monotonic()}
@@ -100,18 +121,24 @@ class SlowMeter:
 
     def __init__(self, machine: Machine, nic: Nic) -> None:
         self._machine, self._nic = machine, nic
-        self._allowances, self._ssm = self._read_allowances(), self._ssm_ticks()
-        self._started = time.monotonic()
+        self._ssm, self._created = self._ssm_ticks(), time.monotonic()
+        self._start: Counter[str] = Counter()
+        self._allowances: Counter[str] = Counter()
+
+    def start(self) -> None:
+        self._start = Counter(self._read_allowances())
+
+    def stop(self) -> None:
+        for name, count in self._read_allowances().items():
+            self._allowances[name] += count - self._start[name]
 
     def read(self) -> Readings:
+        """The SSM agent's share is of all the time since this was created."""
         ticks = sum(now - self._ssm.get(pid, 0) for pid, now in self._ssm_ticks().items())
-        counters: dict[str, float] = {
-            name: count - self._allowances.get(name, 0)
-            for name, count in self._read_allowances().items()
-        }
+        counters: dict[str, float] = dict(self._allowances)
         states = facts.vulnerabilities(self._machine).values()
         counters["cpu_vulnerabilities"] = sum(each.startswith("Vulnerable") for each in states)
-        ssm_cores = ticks / TICKS / (time.monotonic() - self._started)
+        ssm_cores = ticks / TICKS / (time.monotonic() - self._created)
         return {"cpu": {"ssm_cores": ssm_cores}, "counters": counters}
 
     def _read_allowances(self) -> dict[str, int]:

@@ -10,6 +10,7 @@ import subprocess
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from agent import private, store
 from agent.machine import Machine
@@ -17,6 +18,14 @@ from agent.supervise import stat_fields
 
 STOP_SECONDS = 10
 LAST_LINES, LAST_BYTES, WIDEST_LINE = 20, 16384, 300
+BIND = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
+
+
+class Bind(NamedTuple):
+    """The daemon alone sees the folder `source` in the place of `target`."""
+
+    source: Path
+    target: Path
 
 
 def last_lines(log: Path) -> list[str]:
@@ -65,14 +74,18 @@ class Daemon:
         self.log = machine.state / f"{name}.log"
         self._process = ProcessRecord(machine, name)
 
-    def start(self, argv: Sequence[str], *, privileged: bool = False) -> None:
+    def start(
+        self, argv: Sequence[str], *, privileged: bool = False, bind: Bind | None = None
+    ) -> None:
         self.stop()
         store.write_text(self.log, "", mode=0o600)
         if not privileged:  # Or it could not open /dev/stderr by name, as lighttpd does.
             private.give_to_server(self.log)
         if self.machine.has_systemd:
-            self._start_unit(argv, privileged)
+            self._start_unit(argv, privileged, bind)
             return
+        if bind:
+            argv = ["unshare", "--mount", "sh", "-c", BIND, "bind", *map(str, bind), *argv]
         with self.log.open("a") as log:
             process = subprocess.Popen(
                 argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
@@ -96,6 +109,7 @@ class Daemon:
                 return
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(pid, request)
+                os.killpg(pid, signal.SIGCONT)  # It may be resting between slices.
             deadline = time.monotonic() + STOP_SECONDS
             while self.pid() and time.monotonic() < deadline:
                 time.sleep(0.01)
@@ -103,7 +117,7 @@ class Daemon:
     def last_lines(self) -> list[str]:
         return last_lines(self.log)
 
-    def _start_unit(self, argv: Sequence[str], privileged: bool) -> None:
+    def _start_unit(self, argv: Sequence[str], privileged: bool, bind: Bind | None) -> None:
         # No sandboxing options: most of them add a seccomp filter, which is itself under test.
         properties = [
             f"StandardOutput=append:{self.log}",
@@ -111,6 +125,7 @@ class Daemon:
             "LimitNOFILE=1048576",
             "LimitMEMLOCK=infinity",
             *([] if privileged else ["User=nobody"]),
+            *([f"BindPaths={bind.source}:{bind.target}"] if bind else []),
         ]
         options = [f"--property={setting}" for setting in properties]
         literal = [word.replace("$", "$$") for word in argv]

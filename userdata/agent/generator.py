@@ -34,11 +34,9 @@ def generate(
     keep: Callable[[Readings], None],
 ) -> dict[str, Any]:
     """Returns twrk's report. `keep` gets the meter's readings, which outlast a failure."""
-    # In a file, since any user can read a command line, and a header may hold a token.
-    text = "".join(f"{word}\n" for word in protocol.twrk_arguments(request["address"], request))
-    arguments = private.write(machine, "twrk-arguments", text)
+    timing = ("-D", milliseconds(request["warmup"]), "-d", milliseconds(request["duration"]))
     with subprocess.Popen(
-        [*_twrk_command(machine, request), "--arguments-file", arguments],
+        twrk_command(machine, request, protocol, *timing, "--announce"),
         cwd=protocol.twrk_folder(),
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -50,11 +48,13 @@ def generate(
             if MEASURING in notices:
                 channel.say("start")
                 meter = Meter(machine, nic, lambda: [twrk.pid])
+                meter.start()
                 protocol.at_start()
                 interrupts.start()
                 _await_output(twrk.stdout, channel, request["duration"])
                 channel.say("stop")
                 protocol.at_stop()
+                meter.stop()
                 keep(meter.read())
                 interrupts.stop()
             stdout, stderr = twrk.communicate(timeout=request["timeout"])
@@ -62,20 +62,19 @@ def generate(
             raise AgentError("twrk did not end in time") from None
         finally:
             twrk.kill()
-    if twrk.returncode or not stdout:
-        said = (notices + stderr).replace(MEASURING, "")
-        raise _failure(twrk.returncode, said, has_script=bool(request["recipe"]["script"]))
+    return report_of(request, twrk.returncode, stdout, (notices + stderr).replace(MEASURING, ""))
+
+
+def report_of(request: ClientTrialRequest, status: int, stdout: str, said: str) -> dict[str, Any]:
+    if status or not stdout:
+        # The output stays out of the message, since twrk or a script can print a secret.
+        who = "twrk or the script" if request["recipe"]["script"] else "twrk"
+        raise ProgramFailed(f"{who} exited early, with status {status}", tail(said))
     report: dict[str, Any] = json.loads(stdout)
     for key in ("first_wrong_status", "first_wrong_body"):
         if example := report.get(key):
             example["safe_start"] = private.quote(example["body_start"], request["recipe"])
     return report
-
-
-def _failure(status: int, said: str, *, has_script: bool) -> AgentError:
-    """Keep the output out of the message, since twrk or a script can print a secret."""
-    who = "twrk or the script" if has_script else "twrk"
-    return ProgramFailed(f"{who} exited early, with status {status}", tail(said))
 
 
 def _await_output(pipe: IO[str] | None, channel: ControlChannel, seconds: float) -> bool:
@@ -100,15 +99,23 @@ def _await_measuring(twrk: subprocess.Popen[str], channel: ControlChannel, secon
     return said.decode(errors="replace")
 
 
-def _twrk_command(machine: Machine, request: ClientTrialRequest) -> list[str]:
+def twrk_command(
+    machine: Machine, request: ClientTrialRequest, protocol: Protocol, *timing: str
+) -> list[str]:
     load = request["load"]
+    # In a file, since any user can read a command line, and a header may hold a token.
+    text = "".join(f"{word}\n" for word in protocol.twrk_arguments(request["address"], request))
     return [
         str(machine.home / "bin/twrk"),
         *("-t", str(min(load["threads"], load["connections"], len(os.sched_getaffinity(0))))),
         *("-c", str(load["connections"])),
-        *("-D", f"{request['warmup'] * 1000:.0f}ms"),
-        *("-d", f"{request['duration'] * 1000:.0f}ms"),
-        *("--timeout", f"{request['reply_timeout'] * 1000:.0f}ms"),
+        *timing,
+        *("--timeout", milliseconds(request["reply_timeout"])),
         *(("--rate", str(load["rate"])) if load.get("rate") else ()),
-        *("--pin-cpus", "--json", "--announce"),
+        *("--pin-cpus", "--json"),
+        *("--arguments-file", private.write(machine, "twrk-arguments", text)),
     ]
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:.0f}ms"

@@ -20,7 +20,7 @@ MOST_STRAYS, MOST_STRAY_SHARE = 2, 0.01
 
 
 class InterruptMeter:
-    """It starts no program, so it can be read while the load is on."""
+    """Adds up the stretches between each start and stop. It starts no program."""
 
     def __init__(
         self, affinity: IrqAffinity, queues: Mapping[str, int], expected: Mapping[str, str]
@@ -29,6 +29,9 @@ class InterruptMeter:
         self._start: dict[str, dict[str, int]] = {}
         self._taken: dict[str, Counter[str]] = {}
 
+    def another(self) -> InterruptMeter:
+        return InterruptMeter(self._affinity, self._queues, self._expected)
+
     def start(self) -> None:
         if self._queues:
             self._start = interrupt_counts(self._affinity.machine, self._queues)
@@ -36,7 +39,9 @@ class InterruptMeter:
     def stop(self) -> None:
         if self._start:
             end = interrupt_counts(self._affinity.machine, self._start)
-            self._taken = {irq: Counter(end[irq]) - Counter(self._start[irq]) for irq in end}
+            for irq in end:
+                taken = Counter(end[irq]) - Counter(self._start[irq])
+                self._taken.setdefault(irq, Counter()).update(taken)
 
     def read(self) -> TrialResult:
         """Return each queue's counts by CPU, and the queues that were on the wrong CPU."""

@@ -109,6 +109,10 @@ class _TrialRequest(TypedDict):
     reply_timeout: float
     timeout: float
     """How long one host's agent waits for another's."""
+    cpus: list[int] | None
+    """The CPUs for this host's programs, where it shares a machine and may not use them all."""
+    position: int
+    """Its place among the trials that alternate in slices. A whole trial has 0."""
 
 
 class ServerTrialRequest(_TrialRequest):
@@ -125,6 +129,18 @@ class ClientTrialRequest(_TrialRequest):
 
 
 TrialRequest = Union[ServerTrialRequest, ClientTrialRequest]
+
+
+class SlicesRequest(TypedDict):
+    """Trials that alternate. Each host gets the same list, with its own part in each trial."""
+
+    trials: list[TrialRequest]
+    servers: list[int]
+    """For each trial, the position of the first trial that has the same running server."""
+    seed: int
+    shortest_slice: float
+    is_try_out: bool
+    """Also find out whether slices suit the server."""
 
 
 class Readings(TypedDict):
@@ -160,3 +176,13 @@ class TrialResult(TypedDict, total=False):
     caused_by_peer: bool
     last_lines: list[str]
     wrong_body: str
+
+
+class SlicesResult(TypedDict, total=False):
+    trials: list[TrialResult]
+    # From the server.
+    slice_needed: float
+    """The seconds that a slice must last, given the latency of the slowest server."""
+    idle_cores: float
+    most_servers: int
+    """How many instances the host has memory and disk for. Only a try-out gives these two."""

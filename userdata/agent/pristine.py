@@ -7,9 +7,11 @@ import shutil
 import stat
 from pathlib import Path
 
+from agent import private, store
 from agent.machine import Machine
 
 COPY_SECONDS = 600
+SPARES = "spares.json"
 
 
 def copy_of(folder: Path) -> Path:
@@ -37,6 +39,28 @@ def keep_cache(machine: Machine, folder: Path) -> None:
 def restore(machine: Machine, folder: Path) -> None:
     """The server runs where it was built, since a build may hold its own path."""
     _restore_folder(machine, copy_of(folder), folder)
+
+
+def restore_spare(machine: Machine, folder: Path, number: int) -> Path:
+    """Return a copy for a further instance, which must not share a database with the first."""
+    spare = spares_of(folder) / str(number)
+    if not spare.exists():
+        known = store.load(machine.state / SPARES)
+        store.save(machine.state / SPARES, {**known, str(spare.parent.resolve()): True})
+        spare.mkdir(parents=True)
+        private.give_to_server(spare)
+    _restore_folder(machine, copy_of(folder), spare)
+    return spare
+
+
+def spares_of(folder: Path) -> Path:
+    return folder.with_suffix(".spares")
+
+
+def remove_spares(machine: Machine) -> None:
+    for folder in store.load(machine.state / SPARES):
+        shutil.rmtree(folder, ignore_errors=True)
+    (machine.state / SPARES).unlink(missing_ok=True)
 
 
 def _restore_folder(machine: Machine, original: Path, folder: Path) -> None:

@@ -58,14 +58,15 @@ def await_reply(
     check_alive: Callable[[], None] = lambda: None,
     reply_timeout: float = 10,
     remedy: str = BLOCKED,
+    port: int = PORT,
 ) -> bytes | None:
     """Waits for the port to open. A wrong reply fails at once.
 
     Returns the body, unless it is compressed in a way that cannot be undone here.
     """
     response, raw = persist(
-        lambda: _ask(address, recipe, reply_timeout),
-        f"{address} port {PORT}",
+        lambda: _ask(address, port, recipe, reply_timeout),
+        f"{address} port {port}",
         timeout,
         check_alive,
         remedy,
@@ -114,12 +115,14 @@ def _text(body: bytes, charset: str) -> str:
         return body.decode(errors="replace")
 
 
-def _ask(address: str, recipe: Recipe, timeout: float) -> tuple[http.client.HTTPResponse, bytes]:
+def _ask(
+    address: str, port: int, recipe: Recipe, timeout: float
+) -> tuple[http.client.HTTPResponse, bytes]:
     """Send the request that twrk would send without a script."""
     body = None if recipe["body"] is None else recipe["body"].encode()
     method = recipe["method"] or ("GET" if body is None else "POST")
     pairs = (header.split(":", 1) for header in recipe["headers"])
-    connection = http.client.HTTPConnection(address, PORT, timeout=timeout)
+    connection = http.client.HTTPConnection(address, port, timeout=timeout)
     try:
         headers = {name: value.encode().strip() for name, value in pairs}
         connection.request(method, recipe["path"], body, headers)

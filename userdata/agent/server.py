@@ -6,15 +6,18 @@ import os
 import re
 import shlex
 import shutil
+import socket
 import sys
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from agent import container, dpdk_binding, pristine, private, scheduling, store, supervise
 from agent.container import IMAGE_RECORD, Container
 from agent.converge import APPLIED, UNSUPPORTED, Outcome
-from agent.daemons import Daemon
-from agent.errors import ProgramFailed
+from agent.daemons import Bind, Daemon
+from agent.errors import AgentError, ProgramFailed
 from agent.machine import NOBODY, Machine, complaint, is_real_root
 from agent.messages import Recipe, TrialResult
 from agent.protocols import protocol_of
@@ -43,8 +46,40 @@ class ServerExited(ProgramFailed):
     pass
 
 
+class Slot(NamedTuple):
+    """Sets one of several running servers apart. A server that runs alone has number 0."""
+
+    number: int = 0
+    spare: int = 0
+    """Which copy of its files it gets. The first instance of a build has the build itself."""
+
+    @property
+    def port(self) -> int:
+        return PORT + self.number
+
+    @property
+    def suffix(self) -> str:
+        return f"-{self.number}" if self.number else ""
+
+
+ALONE = Slot()
+
+
+def post_guard(machine: Machine) -> None:
+    """Start a process that waits for our lock, and so stops every server if the call dies."""
+    code = str(Path(__file__).parents[1])
+    call = [sys.executable, "-m", "agent", "--home", str(machine.home), "stop-server"]
+    Daemon(machine, GUARD).start(["env", "-C", code, *call], privileged=True)
+
+
 def stop_server(machine: Machine) -> None:
     Daemon(machine, "server").stop()
+    if logs := list(machine.state.glob("server-*.log")):
+        # All at once, since each may take seconds to end.
+        with ThreadPoolExecutor(len(logs)) as pool:
+            list(pool.map(Daemon.stop, [Daemon(machine, log.stem) for log in logs]))
+        for log in logs:
+            log.unlink()
     Container(machine).stop()
     dpdk_binding.unbind(machine)
     # Last, since this may be the guard itself.
@@ -59,11 +94,12 @@ class Server:
     built_in_name = ""
     """The lab's own server of this kind. A run may store what its probe command prints."""
 
-    def __init__(self, machine: Machine, recipe: Recipe) -> None:
+    def __init__(self, machine: Machine, recipe: Recipe, slot: Slot = ALONE) -> None:
         self.machine = machine
         self.recipe = recipe
+        self.slot = slot
         self.daemon: Daemon | Container = (
-            Container(machine) if recipe["image"] else Daemon(machine, "server")
+            Container(machine) if recipe["image"] else Daemon(machine, f"server{slot.suffix}")
         )
         self._pid = 0
         self.is_supervised = bool(recipe["digest"])
@@ -89,12 +125,21 @@ class Server:
 
     def _launch(self, taken: Mapping[str, str], address: str) -> None:
         self._start_daemon(taken)
-        remedy = f"it must listen on port {PORT} of every address, not only of localhost"
-        protocol = protocol_of(self.machine, self.recipe, taken)
-        protocol.await_reply(address, START_SECONDS, self.check_alive, remedy=remedy)
+        port = self.slot.port
+        remedy = f"it must listen on port {port} of every address, not only of localhost"
+        protocol = protocol_of(self.machine, self.recipe, taken, port)
+        protocol.await_reply(address, START_SECONDS, self._check_starting, remedy=remedy)
         if self.is_supervised:
             # One worker answers while others still load, and would get every connection.
             supervise.await_quiet(self._pid, QUIET_SECONDS)
+
+    def _check_starting(self) -> None:
+        self.check_alive()
+        if self.slot.number:
+            with socket.socket() as probe:
+                probe.settimeout(1)
+                if probe.connect_ex(("127.0.0.1", PORT)) == 0:
+                    raise AgentError(f"it listens on {PORT}, and not on the port that it is given")
 
     def _settle(self, taken: Mapping[str, str]) -> None:
         """Bring the host to the state that a trial starts from, once the server answers."""
@@ -105,18 +150,21 @@ class Server:
             user = self.recipe["user"] or image["user"]
             self.daemon.start(image["id"], user, shlex.split(self._filled(taken)), taken)
         else:
-            if self.is_supervised:
-                self._restore_files()
-            self.daemon.start(self.command(taken), privileged=self.is_privileged)
+            bind = self._restore_files() if self.is_supervised else None
+            self.daemon.start(self.command(taken), privileged=self.is_privileged, bind=bind)
         self._pid = self.daemon.pid() or 0  # Asking systemd starts a program, so not under load.
 
-    def _restore_files(self) -> None:
+    def _restore_files(self) -> Bind | None:
         """Restore the build, so that no trial meets a database or cache of an earlier one."""
-        pristine.restore(self.machine, folder_of(self.machine, self.recipe))
+        folder = folder_of(self.machine, self.recipe).resolve()
         shutil.rmtree(self._temporary_folder(), ignore_errors=True)
+        if self.slot.spare:
+            return Bind(pristine.restore_spare(self.machine, folder, self.slot.spare), folder)
+        pristine.restore(self.machine, folder)
+        return None
 
     def _temporary_folder(self) -> Path:
-        folder = self.machine.home / "tmp"
+        folder = self.machine.home / f"tmp{self.slot.suffix}"
         folder.mkdir(mode=0o700, exist_ok=True)
         private.give_to_server(folder)
         return folder
@@ -170,7 +218,7 @@ class Server:
         workers = options.get("workers", "all")
         words = {
             "bin": shlex.quote(str(self.machine.home / "bin")),
-            "port": str(PORT),
+            "port": str(self.slot.port),
             "workers": str(shares.get(workers, workers)),
         }
         for name, choices in self.recipe["options"].items():
@@ -188,7 +236,7 @@ class Server:
             "PATH": self.machine.search_path,
             "HOME": folder,
             "TMPDIR": self._temporary_folder(),
-            "PORT": PORT,
+            "PORT": self.slot.port,
             "LANG": "C.UTF-8",
         }
         settings = [f"{name}={value}" for name, value in variables.items()]

@@ -27,7 +27,11 @@ def folder_of(machine: Machine, recipe: Recipe) -> Path:
 
 def is_built(machine: Machine, recipe: Recipe) -> bool:
     machine.home.mkdir(parents=True, exist_ok=True)
-    return pristine.copy_of(folder_of(machine, recipe)).exists()
+    folder = folder_of(machine, recipe)
+    if not pristine.copy_of(folder).exists():
+        return False
+    folder.with_suffix(".log").touch(0o600)  # The builds that are kept are those used last.
+    return True
 
 
 def build(machine: Machine, recipe: Recipe, holder: LeaseHolder | None) -> dict[str, object]:
@@ -116,7 +120,8 @@ def _run(machine: Machine, command: str, folder: Path, is_wanted: Callable[[], b
 def _remove_old_builds(parent: Path) -> None:
     logs = sorted(parent.glob("*.log"), key=lambda log: log.stat().st_mtime)
     for log in logs[:-BUILDS_KEPT]:
-        for folder in (pristine.copy_of(log), log.with_suffix(".draft"), log.with_suffix("")):
+        copies = pristine.copy_of(log), pristine.spares_of(log), log.with_suffix(".draft")
+        for folder in (*copies, log.with_suffix("")):
             shutil.rmtree(folder, ignore_errors=True)
         for suffix in (".status", ".sh"):
             log.with_suffix(suffix).unlink(missing_ok=True)

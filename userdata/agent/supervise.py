@@ -12,6 +12,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
@@ -64,15 +65,20 @@ def _prctl(option: int, value: int) -> None:
     ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
 
 
-def _signal_all(number: int) -> None:
-    for pid in descendants(os.getpid()):
+def send_signal(pids: Iterable[int], number: int) -> None:
+    for pid in pids:
         with contextlib.suppress(OSError):
             os.kill(pid, number)
+
+
+def _signal_all(number: int) -> None:
+    send_signal(descendants(os.getpid()), number)
 
 
 def _stop(*_: object) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     _signal_all(signal.SIGTERM)
+    _signal_all(signal.SIGCONT)  # They may be resting between slices.
     deadline = time.monotonic() + GRACE_SECONDS
     with contextlib.suppress(ChildProcessError):
         while True:

@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
+import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, nullcontext
-from dataclasses import asdict
 from functools import partial
 
 from agent import configuration, profile, rendezvous
 from agent.control_channel import (
     LAST_WORD,
     ControlChannel,
-    PeerLeft,
     await_hang_up,
     expect,
     seconds_late,
 )
-from agent.converge import NEEDS_REBOOT, Outcome, converge, drifted, readings
+from agent.converge import converge, drifted, moved, readings
 from agent.counters import Meter, SlowMeter
-from agent.errors import AgentError, ProgramFailed, WrongReply
+from agent.errors import AgentError
 from agent.generator import generate
 from agent.interrupt_meter import metered_interrupts
 from agent.machine import Machine
 from agent.messages import (
     ClientTrialRequest,
-    Readings,
     ServerTrialRequest,
     TrialRequest,
     TrialResult,
@@ -33,26 +31,27 @@ from agent.messages import (
 from agent.nic import Nic
 from agent.protocols import Protocol, protocol_of
 from agent.reply import BLOCKED
+from agent.results import (
+    add_outcomes,
+    add_readings,
+    keeping_errors,
+    new_result,
+    require_in_force,
+    rounded,
+)
 from agent.server import Server, stop_server
 from agent.servers import server_for
 
 
 def play(machine: Machine, request: TrialRequest) -> TrialResult:
-    """A trial that goes wrong is a result with an `error`, and keeps what it had gathered."""
-    result: TrialResult = {"outcomes": [], "cpu": {}, "counters": {}}
-    try:
+    result = new_result()
+    with keeping_errors(result):
+        take_cpus(request)
         configuration.cover(machine, request["configuration"])
         if request["role"] == "server":
             _serve(machine, request, result)
         else:
             _load(machine, request, result)
-    except (AgentError, OSError) as error:
-        result["error"] = str(error)
-        if isinstance(error, ProgramFailed):
-            result["last_lines"] = error.last_lines
-        if isinstance(error, WrongReply):
-            result["wrong_body"] = error.body_start
-        result["caused_by_peer"] = isinstance(error, PeerLeft)
     return result
 
 
@@ -60,23 +59,24 @@ def _serve(machine: Machine, request: ServerTrialRequest, result: TrialResult) -
     wanted = request["configuration"]
     assert wanted["server"]
     outcomes = configuration.apply_tunings(machine)
-    _add_outcomes(result, outcomes)
+    add_outcomes(result, outcomes)
     # Met even after a failure, so that the clients learn of it at once.
     with rendezvous.await_clients(machine, request) as channels, ExitStack() as ending:
-        _require_in_force(outcomes)
+        require_in_force(outcomes)
         server = server_for(machine, wanted["server"]["recipe"])
         if server.lasts_one_trial:
             ending.callback(stop_server, machine)
-        _add_outcomes(result, server.start(wanted["server"]["options"]))
+        add_outcomes(result, server.start(wanted["server"]["options"]))
         protocol = protocol_of(machine, server.recipe, request["options"])
         result["options"] = protocol.options
         # What other steps of the run set has to stay as it is, too. Docker adds rules as it starts.
         untouched = readings(machine, set(request["watch"]) - set(wanted["tunings"]))
         _meter_load(request, server, protocol, channels, result)
-        result["counters"].update(_rounded(protocol.evidence()))
+        result["counters"].update(rounded(protocol.evidence()))
         result["spread"] = protocol.spread()
-        moved = [n for n, now in readings(machine, untouched).items() if now != untouched[n]]
-        result["drifted"] = drifted(machine, wanted["tunings"], outcomes) + sorted(moved)
+        result["drifted"] = drifted(machine, wanted["tunings"], outcomes) + moved(
+            machine, untouched
+        )
         if server.lasts_one_trial:
             await_hang_up(channels, request["timeout"])  # The clients ask it once more.
             result.update(server.final_report())
@@ -96,7 +96,8 @@ def _meter_load(
     sampling = profile.recording(machine, scope, seconds, server.before_profile)
     tunings = request["configuration"]["tunings"]
     with sampling if request["profile"] else nullcontext() as recorded, ExitStack() as ending:
-        slow = SlowMeter(machine, nic)
+        slow, meter = SlowMeter(machine, nic), Meter(machine, nic, server.processes)
+        slow.start()
         hear = partial(expect, channels, join_timeout=request["join_timeout"])
         try:
             for channel in channels:
@@ -110,13 +111,15 @@ def _meter_load(
             for channel in channels:
                 channel.say("go")
             hear("start", request["warmup"] + timeout)
-            meter, began = Meter(machine, nic, server.processes), time.monotonic()
+            meter.start()
+            began = time.monotonic()
             protocol.at_start()
             interrupts.start()
             hear("stop", request["duration"] + timeout)
             result["metered_seconds"] = time.monotonic() - began
             protocol.at_stop()
-            _add(result, meter.read())
+            meter.stop()
+            add_readings(result, meter.read())
             interrupts.stop()
             result.update(interrupts.read())
             result["seconds_late"] = seconds_late(channels, ("start", "stop"))
@@ -125,7 +128,8 @@ def _meter_load(
             server.check_alive()
     if recorded:
         result["profile"] = recorded.folded
-    _add(result, slow.read())
+    slow.stop()
+    add_readings(result, slow.read())
 
 
 def _load(machine: Machine, request: ClientTrialRequest, result: TrialResult) -> None:
@@ -133,48 +137,39 @@ def _load(machine: Machine, request: ClientTrialRequest, result: TrialResult) ->
     tunings = request["configuration"]["tunings"]
     protocol = protocol_of(machine, request["recipe"], request["options"])
     outcomes = converge(machine, tunings)
-    _add_outcomes(result, outcomes)
+    add_outcomes(result, outcomes)
     with closing(rendezvous.find_server(machine, request)) as channel:
-        _require_in_force(outcomes)
+        require_in_force(outcomes)
         expect([channel], "ready", timeout)
         protocol.await_reply(address, timeout=10)
         protocol.before_load("client")
         nic = Nic(machine)
         slow = SlowMeter(machine, nic)
+        slow.start()
         with metered_interrupts(machine, tunings) as interrupts:
             channel.say("set")
             expect([channel], "go", timeout)
-            keep = partial(_add, result)
+            keep = partial(add_readings, result)
             result["load"] = generate(machine, request, protocol, channel, nic, interrupts, keep)
             result.update(interrupts.read())
         channel.say(LAST_WORD)
-        _add(result, slow.read())
-        result["counters"].update(_rounded(protocol.evidence()))
-        # A stall near the end of the load is over too soon to be counted as timeouts.
-        try:
-            protocol.await_reply(address, timeout=0, reply_timeout=request["reply_timeout"])
-        except AgentError as error:
-            result["after_load"] = (
-                str(error).removesuffix(f"; {BLOCKED}").replace(" within 0 s", "")
-            )
-        result["body_check"] = protocol.body_check()
+        slow.stop()
+        add_readings(result, slow.read())
+        result["counters"].update(rounded(protocol.evidence()))
+        check_after_load(request, protocol, result)
     result["drifted"] = drifted(machine, tunings, outcomes)
 
 
-def _add(result: TrialResult, measured: Readings) -> None:
-    result["cpu"].update(_rounded(measured["cpu"]))
-    result["counters"].update(_rounded(measured["counters"]))
+def check_after_load(request: ClientTrialRequest, protocol: Protocol, result: TrialResult) -> None:
+    """A stall near the end of the load is over too soon to be counted as timeouts."""
+    try:
+        protocol.await_reply(request["address"], timeout=0, reply_timeout=request["reply_timeout"])
+    except AgentError as error:
+        result["after_load"] = str(error).removesuffix(f"; {BLOCKED}").replace(" within 0 s", "")
+    result["body_check"] = protocol.body_check()
 
 
-def _rounded(values: Mapping[str, float]) -> dict[str, float]:
-    return {name: round(value, 4) for name, value in values.items()}
-
-
-def _add_outcomes(result: TrialResult, outcomes: list[Outcome]) -> None:
-    result["outcomes"] += [asdict(each) for each in outcomes]
-
-
-def _require_in_force(outcomes: list[Outcome]) -> None:
-    configuration.raise_failures(outcomes)
-    if waiting := [each.name for each in outcomes if each.status == NEEDS_REBOOT]:
-        raise AgentError(f"{', '.join(waiting)} did not reach the running kernel")
+def take_cpus(request: TrialRequest) -> None:
+    """Whatever this process starts inherits them."""
+    if request["cpus"]:
+        os.sched_setaffinity(0, request["cpus"])

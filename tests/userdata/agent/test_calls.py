@@ -83,8 +83,10 @@ def test_allowances_and_the_ssm_agents_cpu_are_counted_from_the_start(host):
 
     now(exceeded=7, ticks=50)
     meter = SlowMeter(host, Nic(host))
-    meter._started -= 1000
+    meter.start()
+    meter._created -= 1000
     now(exceeded=10, ticks=150)
+    meter.stop()
     found = meter.read()
     assert found["counters"] == {"pps_allowance_exceeded": 3, "cpu_vulnerabilities": 0}
     assert found["cpu"]["ssm_cores"] == pytest.approx(0.001, rel=0.1)
@@ -101,10 +103,20 @@ def test_work_that_no_tick_saw_still_counts(host, monkeypatch):
 
     pass_to(0, 0, 0)
     meter = Meter(host, Nic(host), lambda: [os.getpid()])
+    meter.start()
     pass_to(10, busy=100, idle=700)
+    meter.stop()
 
     cpu = meter.read()["cpu"]
     assert (cpu["host_cores"], cpu["busiest_cpu"]) == pytest.approx((0.3, 0.3))
+
+    # What happens between two stretches belongs to another trial.
+    pass_to(20, busy=1100, idle=700)
+    meter.start()
+    pass_to(30, busy=1200, idle=1600)
+    meter.stop()
+    assert meter.read()["cpu"]["host_cores"] == pytest.approx(4 / 20)
+    assert meter.read(seconds=8)["cpu"]["host_cores"] == pytest.approx(4 / 8)
 
 
 def refused_on_client(host, tunings, operator_boot_id):

@@ -6,11 +6,14 @@ from pathlib import Path
 
 from agent.machine import Machine
 from agent.messages import ClientTrialRequest, Recipe
-from agent.reply import BLOCKED
+from agent.reply import BLOCKED, PORT
 
 
 class Protocol(ABC):
     """One host's part in one trial. The server's agent and each client's have their own."""
+
+    port = PORT
+    """Only HTTP servers are ever given another, to run side by side."""
 
     def __init__(self, machine: Machine, recipe: Recipe, options: Mapping[str, str]) -> None:
         """`options` are the server's, with its defaults."""

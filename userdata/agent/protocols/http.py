@@ -22,6 +22,7 @@ class Http(Protocol):
         self._body: bytes | None = None
         """The body of the last reply to a single request."""
         self._check: str | None = None
+        self._script_folder: Path | None = None
 
     def await_reply(
         self,
@@ -32,7 +33,7 @@ class Http(Protocol):
         remedy: str = reply.BLOCKED,
     ) -> None:
         self._body = reply.await_reply(
-            address, self.recipe, timeout, check_alive, reply_timeout, remedy
+            address, self.recipe, timeout, check_alive, reply_timeout, remedy, self.port
         )
 
     def twrk_arguments(self, address: str, request: ClientTrialRequest) -> list[str]:
@@ -49,13 +50,13 @@ class Http(Protocol):
             # It has been compared with `expect`, and is in the server's own charset.
             flags += [CHECK_FLAGS[self._check], private.write(machine, "expect", self._body)]
         if recipe["script"]:
-            self._unpack_script()
+            self._unpack_script(request["position"])
             assert recipe["script_text"] is not None
             flags += ["-s", private.write(machine, "script.lua", recipe["script_text"])]
-        return [*flags, f"http://{address}:{reply.PORT}{recipe['path']}"]
+        return [*flags, f"http://{address}:{self.port}{recipe['path']}"]
 
     def twrk_folder(self) -> Path | None:
-        return self._script_folder if self.recipe["script"] else None
+        return self._script_folder
 
     def body_check(self) -> str | None:
         return self._check
@@ -69,16 +70,16 @@ class Http(Protocol):
         if self.recipe["expect"] is not None:
             # A script may ask in the name of other users.
             return "shape" if self.recipe["script"] else "expect"
-        bodies = [reply.await_reply(address, self.recipe, 10) for _ in range(MORE_LONE_REQUESTS)]
+        bodies = [
+            reply.await_reply(address, self.recipe, 10, port=self.port)
+            for _ in range(MORE_LONE_REQUESTS)
+        ]
         shapes = {reply.shape(body or b"") for body in [self._body, *bodies]}
         return "shape" if len(shapes) == 1 else "impossible"
 
-    @property
-    def _script_folder(self) -> Path:
-        return private.folder(self.machine) / "script"
-
-    def _unpack_script(self) -> None:
+    def _unpack_script(self, position: int) -> None:
         """Afresh for each trial, since a script can write files too."""
+        self._script_folder = private.folder(self.machine) / f"script-{position}"
         shutil.rmtree(self._script_folder, ignore_errors=True)
         self._script_folder.mkdir(mode=0o700)
         archive = private.script_archive(self.machine, self.recipe["name"])

@@ -45,6 +45,8 @@ class Tuning(ABC):
     """Reaches beyond the network namespace."""
     persistent = False
     """Outlasts a reboot."""
+    live = False
+    """It takes full effect at once and is undone as fast, so it can alternate between slices."""
     moves_by_itself = False
     """Unless it is set."""
     changes_cpus = False

@@ -19,6 +19,7 @@ driver() {
 
 class DriverSetting(Tuning):
     host_wide = False
+    live = True
     show_flag = "--show-coalesce"
     set_flag = "--coalesce"
     tools = ("ethtool",)

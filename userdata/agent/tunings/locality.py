@@ -223,6 +223,7 @@ class Xps(QueueMasks):
     risk = "On, one busy CPU can fill its queue while others are empty. Off, CPUs share queues."
     notes = "Unsupported with one transmit queue, and in the local lab without root."
     host_wide = False
+    live = True
     mask_file = "tx-{}/xps_cpus"
 
     def check_value(self, value: Any) -> None:

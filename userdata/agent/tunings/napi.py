@@ -15,6 +15,7 @@ class NapiSetting(Count):
     undo = "The old value is written back."
     notes = "Unsupported on a virtual interface with GRO off, where it would do nothing."
     host_wide = False
+    live = True
     order = 60
 
     def check_value(self, value: Any) -> None:

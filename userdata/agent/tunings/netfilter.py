@@ -36,6 +36,7 @@ class ConntrackRule(Switch):
     risk = "It only adds an overhead, and a full table drops new connections."
     undo = "`nft delete table ip benchlab`."
     host_wide = False
+    live = True
     tools = ("nft",)
 
     def read(self) -> bool:
@@ -78,6 +79,7 @@ class Firewall(Switch):
         "keeps connection tracking loaded."
     )
     host_wide = False
+    live = True
     tools = ("nft",)
     shell_functions = SHELL
 

@@ -37,6 +37,7 @@ class PacketSocket(Switch):
         "unsupported."
     )
     host_wide = False
+    live = True
     shell_functions = SHELL
 
     @property

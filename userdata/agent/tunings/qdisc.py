@@ -71,6 +71,7 @@ class Qdisc(Tuning):
         "would otherwise stop a queue, and so drop packets, long before its ring is full."
     )
     host_wide = False
+    live = True
     follows_queues = True
     tools = ("tc",)
     shell_functions = SHELL

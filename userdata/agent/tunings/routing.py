@@ -24,6 +24,7 @@ class SourceValidation(Switch):
         "up a route if the host has custom routing rules or local routes."
     )
     host_wide = False
+    live = True
 
     def read(self) -> dict[str, int]:
         return {key: int(self.machine.read(_file(key, self.nic.name))) for key in self.target(True)}

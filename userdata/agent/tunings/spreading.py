@@ -181,6 +181,7 @@ class Rps(QueueMasks):
     )
     order = 55
     host_wide = False
+    live = True
     mask_file = "rx-{}/rps_cpus"
 
     def read(self) -> dict[str, str]:

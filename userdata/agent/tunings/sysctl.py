@@ -5,6 +5,7 @@ import shlex
 from typing import Any
 
 from agent.errors import AgentError, Unsupported
+from agent.machine import Machine
 from agent.tunings import sysctl_values
 from agent.tunings.base import Host, Reading, Tuning
 from agent.tunings.originals import Originals
@@ -31,6 +32,11 @@ class Sysctl(Tuning):
         "control such as `bbr` only if the machine has loaded and allows it. "
         "[Names and values](#sysctls) are read as sysctl and the kernel read them."
     )
+
+    def __init__(self, machine: Machine, name: str) -> None:
+        super().__init__(machine, name)
+        # Others, such as those of the memory manager, can take seconds to have their effect.
+        self.live = name.startswith(("sysctl.net.", "sysctl.net/"))
 
     @property
     def _file(self) -> str:
