@@ -172,10 +172,28 @@ class Play(Request[Played], call="trial"):
     watch: list[str]
     """The tunings that must not change on the server, because other variants set them."""
     load: ClientLoad | None = None
+    cpus: list[int] | None = None
+    position: int = 0
     timeout: float = 180
     """How long one host's agent waits for another's."""
     join_timeout: float = 30
     """How long the other clients are waited for once one is there. SSM can throttle a command."""
+
+
+class Sliced(Record):
+    trials: list[Played]
+    slice_needed: float = 0
+    idle_cores: float = 0
+    most_servers: int = 0
+
+
+class PlaySlices(Request[Sliced], call="slices"):
+    trials: list[Play]
+    servers: list[int]
+    """For each trial, the position of the first trial that has the same running server."""
+    seed: int
+    shortest_slice: float
+    is_try_out: bool = False
 
 
 class CallOff(Request[Record], call="call-off"):

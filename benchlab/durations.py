@@ -19,6 +19,11 @@ def format_seconds(seconds: float) -> str:
     return (f"{hours}h" if hours else "") + (f"{minutes}m" if minutes or not hours else "")
 
 
+def format_briefly(seconds: float) -> str:
+    """The same, but in whole seconds where minutes would be too coarse."""
+    return f"{round(seconds)}s" if seconds < 300 else format_seconds(seconds + 59)
+
+
 def parse_seconds(text: str) -> float:
     """Takes `500ms`, `90 min`, `1.5h` or `1h30m`. A bare number is ambiguous, so it is refused."""
     cleaned = text.strip().lower() if len(text) <= LONGEST_TEXT else ""

@@ -35,6 +35,18 @@ class ServerFailed(BenchlabError):
         self.cause = cause
 
 
+class BuildFailed(ServerFailed):
+    pass
+
+
+class NoSuchRevision(BadInput):
+    exit_status = 5
+
+
+class NotARepository(BadInput):
+    exit_status = 6
+
+
 def wrong_body_line(body: str) -> str:
     return f"The wrong reply began {body!r}. The run's folder does not keep that in full."
 

@@ -1,6 +1,6 @@
 """The one seam between the operator and a host: run a command, put a file, get a file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -93,6 +93,13 @@ class Lab:
     """The machines are the user's own, so ask before changing them."""
     warmup_seconds: float = 1
     trial_seconds: float = 5
+    sliced_trial_seconds: float = 10
+    """Longer, since a round's reboots and starts take the same time however long it measures."""
+    slice_seconds: float = 0.25
+    budget_seconds: float | None = None
+    """For a run in slices that asks for no rounds and no time."""
+    cpus: Mapping[str, Sequence[int]] | None = None
+    """By role, if the hosts share a machine that has CPUs to set apart."""
     reply_timeout_seconds: float = 2
     cool_down_seconds: float = 30
     caveat: str = ""

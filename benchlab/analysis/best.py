@@ -7,7 +7,7 @@ from benchlab.analysis.statistics import ALPHA, Gain
 from benchlab.analysis.summary import Summary
 from benchlab.analysis.verdicts import DECIDED, Comparison
 from benchlab.model.metrics import Metric
-from benchlab.model.plan import Variant
+from benchlab.model.plan import ALL_CPUS, Variant
 from benchlab.model.trial import Effect
 
 
@@ -17,24 +17,29 @@ class Best:
     metric: Metric
     gain: Gain
     """Over the reference."""
+    sides: tuple[Sample, Sample]
+    """The reference's and its own, on the same CPUs."""
 
 
 def best_of(summary: Summary, server: str) -> Best | None:
     """The second metric chooses it only if nothing beat the reference in the one that leads."""
     if not (start := summary.reference_of(server)):
         return None
-    manifest, samples, uncapped = summary.manifest, summary.samples, summary.samples[start.id]
-    if manifest.lead is manifest.rate:
-        uncapped = Sample([each for each in uncapped.trials if not each.found(Effect.limit)])
+    manifest, samples = summary.manifest, summary.samples
     for metric in dict.fromkeys([manifest.lead, manifest.rate, manifest.cpu]):
-        gains = {}
+        gains, sides = {}, {}
         for name, has_beaten_start in sorted(_winners(summary, start, metric).items()):
-            both = summary.compare(uncapped, samples[name])
+            # A winner that was also measured on all CPUs may owe its gain to them.
+            twin = ALL_CPUS if {start.id + ALL_CPUS, name + ALL_CPUS} <= samples.keys() else ""
+            before, after = sides[name] = samples[start.id + twin], samples[name + twin]
+            if manifest.lead is manifest.rate:
+                before = Sample([each for each in before.trials if not each.found(Effect.limit)])
+            both = summary.compare(before, after)
             if _beats(both, metric, 1 if has_beaten_start else len(summary.results)):
                 gains[name] = both.gains[metric]
         for name in sorted(gains, key=lambda name: -gains[name].estimate):
             if not any(samples[name].is_slower_than(samples[o], manifest.rate) for o in gains):
-                return Best(summary.variants[name], metric, gains[name])
+                return Best(summary.variants[name], metric, gains[name], sides[name])
     return None
 
 

@@ -12,7 +12,8 @@ TASK = {
     "labs": ("lab",),
     "regions": ("region",),
     "placements": ("placement_group",),
-    "loads": ("load", "p99_limit_us"),
+    "loads": ("load", "p99_limit_us", "fixed_rate"),
+    "methods": ("slices", "own_cpus"),
     "lengths of trial": ("duration_seconds",),
     "numbers of clients": ("clients",),
     "clients": ("client_type", "client.cpus", "client_tunings"),
@@ -45,6 +46,9 @@ def circumstances(run: Manifest) -> dict[str, object]:
         "recipe": {name: _program(recipe) for name, recipe in run.recipes.items()},
         "load": experiment.load.model_dump(),
         "p99_limit_us": run.capacity and run.capacity.p99_us,
+        "fixed_rate": run.fixed_rate,
+        "slices": bool(run.slicing) or None,
+        "own_cpus": run.cpus,
         **run.model_dump(
             include={"metric", "baseline", "chosen_steps", "rounds", "duration_seconds"}
         ),

@@ -1,12 +1,12 @@
 """The observations of one variant, and the comparison of two such samples."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
-from statistics import fmean, median
+from statistics import fmean, geometric_mean, median
 
 from benchlab.analysis.statistics import Gain, paired_gain
 from benchlab.findings import sentences
-from benchlab.findings.limits import disturbed
+from benchlab.findings.limits import disturbed, rate_not_held
 from benchlab.model.metrics import Metric
 from benchlab.model.trial import Effect, Trial
 
@@ -22,12 +22,16 @@ class Sample:
         self.limits = sorted(sentences(self.trials, Effect.limit) if limits is None else limits)
         """What held the rate back, other than the server."""
         self.values = cache(self._values)
+        self.drift: Callable[[Metric], Mapping[int, float]] = lambda metric: {}
+        """How much higher the lab read in each round, where not every variant had that round."""
 
     def _values(self, metric: Metric) -> dict[int, float]:
         return {trial.round: value for trial in self.trials if (value := metric.of(trial))}
 
     def average(self, metric: Metric) -> float | None:
-        return metric.average(values.values()) if (values := self.values(metric)) else None
+        drift = self.drift(metric)
+        values = [value / drift.get(number, 1) for number, value in self.values(metric).items()]
+        return metric.average(values) if values else None
 
     def gain_over(self, before: "Sample", metric: Metric) -> Gain | None:
         """Return the change in the metric. It is None if the two have no round in common."""
@@ -47,6 +51,10 @@ class Sample:
     @cached_property
     def disturbed(self) -> int:
         return sum(trial.has(disturbed) for trial in self.trials)
+
+    @property
+    def missed_its_rate(self) -> bool:
+        return any(trial.has(rate_not_held) for trial in self.trials)
 
     @property
     def other_cores(self) -> float:
@@ -88,6 +96,16 @@ class Sample:
     def stacks(self) -> list[tuple[str, str | None, str | None]]:
         stacks = (trial.stack for trial in self.trials if trial.stack)
         return sorted({(each.tcp_stack, each.driver, each.xdp_mode) for each in stacks}, key=str)
+
+
+def drift_after(last: int, samples: Iterable[Sample], metric: Metric) -> dict[int, float]:
+    """Return each later round's level against those up to `last`, which every variant had."""
+    ratios: dict[int, list[float]] = {}
+    for values in (sample.values(metric) for sample in samples):
+        if early := [value for number, value in values.items() if number <= last]:
+            for number in (number for number in values if number > last):
+                ratios.setdefault(number, []).append(values[number] / geometric_mean(early))
+    return {number: geometric_mean(each) for number, each in ratios.items()}
 
 
 def _columns(tables: Iterable[Mapping[str, float]]) -> dict[str, list[float]]:

@@ -30,7 +30,17 @@ class Gain:
 
     @property
     def is_negligible(self) -> bool:
-        return self.interval is not None and max(map(abs, self.interval)) <= NEGLIGIBLE
+        return self.is_within(NEGLIGIBLE)
+
+    def is_within(self, share: float) -> bool:
+        return self.interval is not None and max(map(abs, self.interval)) <= share
+
+    def at(self, alpha: float) -> "Gain":
+        """Return the gain of paired rounds with an interval that misses with this probability."""
+        if self.spread is None:
+            return self
+        mean, margin = math.log1p(self.estimate), _margins(alpha)[self.rounds - 2] * self.spread
+        return replace(self, interval=(math.expm1(mean - margin), math.expm1(mean + margin)))
 
     @property
     def inverse(self) -> "Gain":
@@ -97,18 +107,29 @@ def rounds_to_settle(gain: Gain, comparisons: int, alpha: float = ALPHA) -> int 
     return int(enough[0]) if len(enough) else None
 
 
+def rounds_to_clear(gain: Gain, bound: float, alpha: float) -> int | None:
+    """How many rounds would leave the bound out of the interval, if the gain stayed as it is."""
+    if gain.spread is None:
+        return None
+    distance = abs(math.log1p(gain.estimate) - math.log1p(bound))
+    enough = ROUNDS[(_margins(alpha) * gain.spread <= distance) & (gain.rounds < ROUNDS)]
+    return int(enough[0]) if len(enough) else None
+
+
 @cache
 def _margins(alpha: float) -> NDArray[numpy.float64]:
     """For each number of rounds, in standard deviations."""
     return numpy.asarray(stdtrit(ROUNDS - 1, 1 - alpha / 2) / numpy.sqrt(ROUNDS))
 
 
-def corrected(gains: Mapping[Name, Gain], alpha: float = ALPHA) -> dict[Name, str]:
+def corrected(
+    gains: Mapping[Name, Gain], alpha: float = ALPHA, negligible: float = NEGLIGIBLE
+) -> dict[Name, str]:
     """Return a word for each gain, with Holm's correction, so that more gains err no more."""
     found, still_significant = {}, True
     for rank, (name, gain) in enumerate(sorted(gains.items(), key=lambda item: item[1].p_value)):
         still_significant &= gain.p_value <= alpha / (len(gains) - rank)
-        if gain.is_negligible:
+        if gain.is_within(negligible):
             found[name] = "negligible"
         elif still_significant:
             found[name] = "gain" if gain.estimate > 0 else "loss"

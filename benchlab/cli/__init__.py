@@ -10,6 +10,7 @@ import typer
 from benchlab import __version__
 from benchlab.cli.capacity import capacity_command
 from benchlab.cli.deployed import down_command, extend_command, shell_command
+from benchlab.cli.diff import diff_command
 from benchlab.cli.export import export_command
 from benchlab.cli.init import init_command
 from benchlab.cli.listing import list_command
@@ -28,6 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("run")(run_command)
+app.command("diff")(diff_command)
 app.command("capacity")(capacity_command)
 app.command("report")(report_command)
 app.command("compare")(compare_command)

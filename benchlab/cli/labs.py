@@ -58,12 +58,13 @@ def agreed_lab(
     yes: bool,
 ) -> Iterator[Lab]:
     """Open, and with the user's consent if the machines are their own."""
-    from benchlab.designs import design_of
+    from benchlab.model.run import Manifest
     from benchlab.runner.consent import describe_changes
+    from benchlab.runner.launch import foreseen
 
     with _open_lab(kind, settings, region, profile) as lab:
         say(f"Hosts: {lab.description}")
-        plan = design_of(plan).in_lab(lab)
+        plan = plan if isinstance(plan, Manifest) else foreseen(plan, lab)
         if lab.borrowed:
             say(describe_changes(plan, lab))
             confirm("Go ahead?", yes=yes)

@@ -1,5 +1,6 @@
 """The options that say what to measure, for the commands that run it or time it."""
 
+import re
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
     from benchlab.model.plan import Plan
 
 SHORTEST_TRIAL, LONGEST_TRIAL = 0.2, 3600
+SHORTEST_TIME, LONGEST_TIME = 1, 24 * 3600
+RATE = re.compile(r"((?:\d{1,3}(?:[,_]\d{3})+|\d{1,12})(?:\.\d+)?) ?([km]?)(?:/s)?")
+RATE_UNITS, MOST_RATE = {"": 1, "k": 1000, "m": 1_000_000}, 100_000_000
+FORCED = "--whole-trials was given"
 
 
 class Baseline(StrEnum):
@@ -62,11 +67,32 @@ Rounds = Annotated[
     typer.Option(
         min=1,
         max=1000,
-        help="Trials of each configuration. [default: 8; bypass 5; fewer if the lab has no time]",
+        help="Trials of each configuration; with --time, the most. [default: until it is settled, "
+        "or the lab's usual time is spent; with whole trials 8, bypass 5]",
     ),
 ]
 Duration = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Of a trial. [default: 5s; local 500ms]")
+    str | None,
+    typer.Option(
+        metavar="TIME", help="The measured time of a trial. [default: 10s; whole 5s; local 500ms]"
+    ),
+]
+Time = Annotated[
+    str | None,
+    typer.Option(
+        "--time", metavar="TIME", help="Measure until it is settled, for about this long at most."
+    ),
+]
+Rate = Annotated[
+    str | None,
+    typer.Option(metavar="N", help="Measure at this many requests per second, such as 20k."),
+]
+WholeTrials = Annotated[
+    bool, typer.Option("--whole-trials", help="Never alternate servers in slices.")
+]
+AllCpus = Annotated[
+    bool,
+    typer.Option("--all-cpus", help="In the local lab, let the server and clients share all CPUs."),
 ]
 Steps = Annotated[list[str] | None, typer.Option(metavar="A,B|none", help="Only these steps.")]
 Ablate = Annotated[
@@ -102,10 +128,42 @@ def plan_of(
         )
     usual = Ends if not chosen and loaded.server == EVERY_SERVER else Ladder
     design = design or (Bypass if loaded.sweep else Ablation if ablate else usual)
-    seconds = _trial_seconds(duration)
+    seconds = _seconds("--duration", duration, SHORTEST_TRIAL, LONGEST_TRIAL, "200ms to 1h")
     return design.plan_for(
         loaded, chosen, baseline=start, steps=names, rounds=rounds, duration=seconds
     )
+
+
+def with_options(
+    plan: "Plan",
+    time: str | None,
+    whole_trials: bool,
+    rate: str | None = None,
+    all_cpus: bool = False,
+) -> "Plan":
+    """Return the plan with the options that say how to measure it."""
+    if rate and plan.experiment.protocol != "http":
+        raise BadInput(
+            f"--rate is for small HTTP requests, which {plan.experiment.name} does not make.\n"
+            "Leave it out."
+        )
+    return plan.having(
+        time_asked=_seconds("--time", time, SHORTEST_TIME, LONGEST_TIME, "1s to 24h"),
+        whole_trials=FORCED if whole_trials else None,
+        fixed_rate=None if rate is None else _rate(rate),
+        all_cpus_asked=all_cpus,
+    )
+
+
+def _rate(typed: str) -> int:
+    found = RATE.fullmatch(typed.strip().lower())
+    rate = round(float(re.sub("[,_]", "", found[1])) * RATE_UNITS[found[2]]) if found else 0
+    if not 1 <= rate <= MOST_RATE:
+        raise BadInput(
+            f"--rate: {typed!r} is not a rate from 1 to 100M.\n"
+            "Give requests per second, as in 5000 or 20k."
+        )
+    return rate
 
 
 def server_names(values: list[str]) -> list[str]:
@@ -118,13 +176,13 @@ def comma_separated(flag: str, values: list[str]) -> list[str]:
     raise BadInput(f"{flag} is empty. Give it names with commas between them.")
 
 
-def _trial_seconds(duration: str | None) -> float | None:
-    if duration is None:
+def _seconds(flag: str, typed: str | None, least: float, most: float, span: str) -> float | None:
+    if typed is None:
         return None
     try:
-        seconds = parse_seconds(duration)
+        seconds = parse_seconds(typed)
     except ValueError as error:
-        raise BadInput(f"--duration: {error}") from None
-    if not SHORTEST_TRIAL <= seconds <= LONGEST_TRIAL:
-        raise BadInput(f"--duration: {duration} is out of range. Choose from 200ms to 1h.")
+        raise BadInput(f"{flag}: {error}") from None
+    if not least <= seconds <= most:
+        raise BadInput(f"{flag}: {typed} is out of range. Choose from {span}.")
     return seconds

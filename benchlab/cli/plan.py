@@ -23,6 +23,8 @@ def plan_command(
     baseline: measuring.BaselineOption = None,
     rounds: measuring.Rounds = None,
     duration: measuring.Duration = None,
+    time: measuring.Time = None,
+    whole_trials: measuring.WholeTrials = False,
     overrides: Overrides = None,
     region: Region = None,
     profile: Profile = None,
@@ -33,6 +35,7 @@ def plan_command(
     from benchlab.settings import parse_overrides
 
     plan = measuring.plan_of(experiment, server, baseline, rounds, duration, steps, ablate)
+    plan = measuring.with_options(plan, time, whole_trials)
     preflight = check_everything(
         parse_overrides(overrides or []), plan, region=region, profile=profile
     )

@@ -22,6 +22,10 @@ def run_command(
     baseline: measuring.BaselineOption = None,
     rounds: measuring.Rounds = None,
     duration: measuring.Duration = None,
+    time: measuring.Time = None,
+    rate: measuring.Rate = None,
+    whole_trials: measuring.WholeTrials = False,
+    all_cpus: measuring.AllCpus = False,
     metric: measuring.MetricOption = None,
     out: labs.Out = None,
     resume: labs.Resume = None,
@@ -38,6 +42,7 @@ def run_command(
 
     def plan_of(source: str) -> "Plan":
         plan = measuring.plan_of(source, server, baseline, rounds, duration, steps, ablate)
+        plan = measuring.with_options(plan, time, whole_trials, rate, all_cpus)
         return plan.having(metric_asked=metric.value if metric else None)
 
     options = Options(on, out, resume, take_over, down, overrides, region, profile, yes, as_json)

@@ -12,6 +12,7 @@ from benchlab.cli import labs
 from benchlab.cli.ending import destroying_lab
 from benchlab.cli.output import say
 from benchlab.cli.results import publish
+from benchlab.designs import design_of
 from benchlab.errors import BadInput, BenchlabError
 from benchlab.model.plan import Plan
 from benchlab.model.run import Manifest
@@ -24,15 +25,29 @@ from benchlab.settings.loading import merge_settings
 from benchlab.store.claim import new_folder
 from benchlab.store.folder import RunFolder
 
+EXIT_STATUSES = {"regression": 3, "inconclusive": 4}
+
+
+def _rounds_asked(plan: Plan) -> int | None:
+    return plan.budget.most_rounds if plan.budget else plan.rounds_planned or plan.rounds
+
+
 KEPT_BY_THE_RUN: dict[str, Callable[[Plan], object]] = {
     "ablate": lambda plan: plan.design,
     "baseline": lambda plan: plan.baseline,
     "duration": lambda plan: plan.duration_seconds,
     "metric": lambda plan: plan.metric_asked,
     "p99": lambda plan: plan.capacity and plan.capacity.p99_us,
-    "rounds": lambda plan: plan.rounds_planned or plan.rounds,
+    "rounds": _rounds_asked,
     "server": lambda plan: set(plan.server_names),
     "steps": lambda plan: plan.chosen_steps,
+    "time": lambda plan: plan.time_asked or design_of(plan).default_seconds,
+    "rate": lambda plan: plan.fixed_rate,
+    "whole_trials": lambda plan: bool(plan.whole_trials),
+    "all_cpus": lambda plan: plan.all_cpus_asked,
+    "margin": lambda plan: plan.margins,
+    "base": lambda plan: plan.variants[0].recipe.digest,
+    "head": lambda plan: plan.variants[-1].recipe.digest,
 }
 
 
@@ -50,6 +65,7 @@ class Options:
     profile: str | None = None
     yes: bool = False
     as_json: bool = False
+    as_markdown: bool = False
 
 
 def carry_out(
@@ -75,7 +91,8 @@ def carry_out(
             plan: Plan = with_private_values(stored, experiment)
         else:
             plan, settings = plan_of(experiment), load_settings(changed)
-            words = [plan.experiment.name, kind, *({context.info_name or "run"} - {"run"})]
+            subject = plan.server_names[0] if plan.margins else plan.experiment.name
+            words = [subject, kind, *({context.info_name or "run"} - {"run"})]
             folder = context.with_resource(new_folder(options.out, *words))
         labs.announce_lab(kind, region, profile)
         try:
@@ -104,7 +121,7 @@ def _ending(
 
 
 def _conclude(folder: RunFolder, options: Options) -> None:
-    summary = publish(folder, as_json=options.as_json)
+    summary = publish(folder, as_json=options.as_json, as_markdown=options.as_markdown)
     manifest, valid = summary.manifest, [each for each in summary.run.trials if each.valid]
     if summary.capacities and not any(each.lowest_p99 for each in summary.capacities.values()):
         raise BenchlabError("No fixed rate could be measured. The reasons are given above.")
@@ -117,6 +134,8 @@ def _conclude(folder: RunFolder, options: Options) -> None:
         raise BenchlabError(
             f"{', '.join(failed)} could not be measured. The reasons are listed above."
         )
+    if summary.gate and (status := EXIT_STATUSES.get(summary.gate.verdict)):
+        raise typer.Exit(status)
 
 
 def _is_given(context: typer.Context, name: str) -> bool:
@@ -133,7 +152,8 @@ def _refuse_changes(
         asked = plan_of()
         differing += [name for name, read in given.items() if read(asked) != read(kept)]
     for name in differing:
-        raise BadInput(f"The run began with another --{name}.\nLeave it out, or start a new run.")
+        what = name.upper() if name in ("base", "head") else f"--{name.replace('_', '-')}"
+        raise BadInput(f"The run began with another {what}.\nLeave it out, or start a new run.")
 
 
 def _salvage(folder: RunFolder, options: Options) -> None:
@@ -141,7 +161,7 @@ def _salvage(folder: RunFolder, options: Options) -> None:
     if not folder.has_begun():
         return
     with suppress(BenchlabError):
-        publish(folder, as_json=options.as_json)
+        publish(folder, as_json=options.as_json, as_markdown=options.as_markdown)
     if not launch.is_finished(folder):
         again = [own_command(), "run", "--resume", str(folder.path)]
         again += ["--profile", options.profile] if options.profile else []

@@ -22,6 +22,8 @@ def up_command(
     baseline: measuring.BaselineOption = None,
     rounds: measuring.Rounds = None,
     duration: measuring.Duration = None,
+    time: measuring.Time = None,
+    whole_trials: measuring.WholeTrials = False,
     overrides: Overrides = None,
     region: Region = None,
     profile: Profile = None,
@@ -41,6 +43,7 @@ def up_command(
     from benchlab.settings import parse_overrides
 
     plan = measuring.plan_of(experiment, server, baseline, rounds, duration, steps, ablate)
+    plan = measuring.with_options(plan, time, whole_trials)
     preflight = check_everything(
         parse_overrides(overrides or []), plan, region=region, profile=profile
     )
@@ -80,6 +83,9 @@ def up_command(
         what.append("--ablate")
     chosen = ",".join(steps or [])
     given = {"--steps": chosen, "--baseline": baseline, "--rounds": rounds, "--duration": duration}
+    given["--time"] = time
+    if whole_trials:
+        what.append("--whole-trials")
     what += [word for flag, value in given.items() if value for word in (flag, str(value))]
     say(f"\nMeasure:        {command_line(session, settings.name, 'run', *what, '--on', 'aws')}")
     say(f"Stop the bill:  {command_line(session, settings.name, 'down')}")

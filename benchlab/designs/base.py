@@ -41,6 +41,9 @@ class Design(ABC):
 
     name: ClassVar[str]
     default_rounds: ClassVar[int | None] = 8
+    default_seconds: ClassVar[float | None] = None
+    """Its budget in every lab, if it has one."""
+    shortest_profile_seconds: ClassVar[float] = 0.8
 
     def __init_subclass__(cls) -> None:
         DESIGNS[cls.name] = cls
@@ -69,26 +72,47 @@ class Design(ABC):
     def asked_of_client(self) -> Configuration:
         return self.experiment.client().then("client", [FEW_CLOSED_CONNECTIONS])
 
-    def batches(self, trials: Sequence[Trial] = (), profiled: Collection[str] = ()) -> list[Batch]:
+    def batches(
+        self,
+        trials: Sequence[Trial] = (),
+        profiled: Collection[str] = (),
+        rounds: range | None = None,
+        left_out: Collection[str] = (),
+    ) -> list[Batch]:
         """Return the most that is left to do. The runner makes the first batch, and asks again.
 
-        Each round has every variant once, in an order that the seed alone decides.
+        Each round has every variant once, in an order that the seed alone decides. A run with a
+        budget gives the `rounds` that it has time for, and leaves out the variants that it can.
         """
         done = {(each.round, each.variant) for each in trials if not each.retried}
         dice = random.Random(self.plan.seed)
         groups = boot_groups(self.plan.to_measure)
+        rounds = range(1, (self.plan.rounds or 0) + 1) if rounds is None else rounds
+        needs_boots = sum(any(v.id not in left_out for v in group) for group in groups) > 1
         found = []
-        for number in range(1, (self.plan.rounds or 0) + 1):
+        for number in range(1, rounds.stop):
             for group in dice.sample(groups, len(groups)):
                 order = dice.sample(group, len(group))
-                to_do = [ScheduledTrial(number, v) for v in order if (number, v.id) not in done]
+                if number not in rounds:
+                    continue
+                wanted = (v for v in order if (number, v.id) not in done and v.id not in left_out)
+                to_do = [*filter(None, (self.scheduled(number, v, trials) for v in wanted))]
                 # Early, so that a run that is cut short has them, and in boots that it has anyway.
                 if number == 1 and not self.plan.no_profiles:
                     wanted = (v for v in group if v.is_profiled and v.id not in profiled)
-                    to_do += [ScheduledTrial(number, each, is_profile=True) for each in wanted]
+                    to_do += [ScheduledTrial(1, v, True, self.rate_of(v, trials)) for v in wanted]
                 if to_do:
-                    found.append(Batch(to_do, needs_own_boot=len(groups) > 1))
+                    found.append(Batch(to_do, needs_own_boot=needs_boots))
         return found
+
+    def scheduled(
+        self, number: int, variant: Variant, trials: Sequence[Trial]
+    ) -> ScheduledTrial | None:
+        """Return the variant's trial in that round, if it has one."""
+        return ScheduledTrial(number, variant, rate=self.rate_of(variant, trials))
+
+    def rate_of(self, variant: Variant, trials: Sequence[Trial]) -> int | None:
+        return self.plan.fixed_rate
 
     def annotated(self, trial: Trial, earlier: Sequence[Trial]) -> Trial:
         """Return a new trial with whatever the design wants stored about it."""

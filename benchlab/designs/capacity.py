@@ -56,7 +56,13 @@ class Capacity(Ends):
             variants.append(each.having(is_profiled=False))
         return Part(variants, [each for each in ends.contrasts if each.kind == "step"])
 
-    def batches(self, trials: Sequence[Trial] = (), profiled: Collection[str] = ()) -> list[Batch]:
+    def batches(
+        self,
+        trials: Sequence[Trial] = (),
+        profiled: Collection[str] = (),
+        rounds: range | None = None,
+        left_out: Collection[str] = (),
+    ) -> list[Batch]:
         """The searches take turns, so that a slow spell of the lab falls on all of them.
 
         Only the next rate is known, so it stands in for all that may follow.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from benchlab.model.plan import Variant
+from benchlab.model.plan import CONTROL, Plan, Variant
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,24 @@ class Batch:
     @property
     def round(self) -> int:
         return self.trials[0].round
+
+    def calls(self, plan: Plan) -> list[list[ScheduledTrial]]:
+        """Group the trials that alternate in slices. A whole trial or a profile stands alone."""
+        if not (slicing := plan.slicing):
+            return [[each] for each in self.trials]
+        groups: dict[object, list[ScheduledTrial]] = {}
+        for each in self.trials:
+            variant = each.variant
+            fixed = frozenset(
+                pair for pair in variant.tunings.items() if pair[0] not in slicing.live
+            )
+            key = variant.id if each.is_profile else (fixed, variant.on_all_cpus)
+            groups.setdefault(key, []).append(each)
+        # Neighbours differ by one step, so a switch is quick, and they meet the same noise.
+        place = {v.id: (v.server, v.name != CONTROL, i) for i, v in enumerate(plan.variants)}
+        ordered = (sorted(group, key=lambda t: place[t.variant.id]) for group in groups.values())
+        size = slicing.most_at_once
+        return [group[i : i + size] for group in ordered for i in range(0, len(group), size)]
 
     def takes_a_boot(self, previous: "Batch | None") -> bool:
         if previous is None or self.needs_own_boot:

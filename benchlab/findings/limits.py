@@ -17,6 +17,7 @@ MOST_FOR_CLIENTS = 0.8
 LINK_IS_FULL = 0.9
 """Of its stated speed, of which framing and shaping take a little."""
 MOST_IN_FLIGHT_ERROR = 0.3
+LEAST_HELD = 0.9
 
 
 @rule(Effect.limit, "{detail} grew on {host}")
@@ -35,7 +36,10 @@ def client_saturated(seen: Evidence) -> Iterator[Hit]:
     """How busy the server looks is no guide, since one that busy-polls always looks full."""
     for host, client in seen.clients.items():
         assert client.cpu
-        if seen.manifest.lab.shares_machine:
+        if own := seen.own_cpus("client"):
+            busy = sum(each.cpu.process_cores for each in seen.clients.values() if each.cpu)
+            most = SATURATED * own
+        elif seen.manifest.lab.shares_machine:
             busy, most = client.cpu.process_cores, MOST_FOR_CLIENTS * client.cpu.cpus
         else:
             busy, most = client.cpu.host_cores, SATURATED * client.cpu.cpus
@@ -89,6 +93,16 @@ def latency_doubtful(seen: Evidence) -> Iterator[Hit]:
 def requests_resent(seen: Evidence) -> Iterator[Hit]:
     if seen.trial.retries:
         yield Hit(value=seen.trial.retries / max(seen.trial.requests, 1))
+
+
+@rule(Effect.warning, "the server reached only {share} of the fixed rate, so doubt the latency")
+def rate_not_held(seen: Evidence) -> Iterator[Hit]:
+    """A search for a capacity overloads its server on purpose."""
+    trial = seen.trial
+    if trial.rate and not trial.phase:
+        share = (trial.requests_per_second or 0) / trial.rate
+        if share < LEAST_HELD:
+            yield Hit(value=share, threshold=LEAST_HELD)
 
 
 @rule(Effect.warning, "no body could be checked under load")

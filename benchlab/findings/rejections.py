@@ -126,6 +126,12 @@ def client_late(seen: Evidence) -> Iterator[Hit]:
             yield Hit(host, 1000 * seconds, 1000 * most)
 
 
+@rule(Effect.transient, "the trials that it alternated with were disturbed")
+def others_disturbed(seen: Evidence) -> Iterator[Hit]:
+    """No single trial shows this. The runner adds it when it makes a whole group again."""
+    return iter(())
+
+
 @rule(Effect.transient, "the server's counters missed the load")
 def load_unmetered(seen: Evidence) -> Iterator[Hit]:
     least = seen.manifest.tolerances.least_metered * seen.trial.duration_seconds

@@ -46,6 +46,12 @@ class Evidence:
         errors = (reply.error for reply in self.replies.values())
         return bool(self.trial.cpu_us_per_request) and not any(errors)
 
+    def own_cpus(self, role: str) -> int:
+        """Return how many CPUs of a shared machine the role had to itself in this trial."""
+        cpus = self.manifest.cpus
+        shared = (each.id for each in self.manifest.variants if each.on_all_cpus)
+        return len(cpus[role]) if cpus and self.trial.variant not in shared else 0
+
     def if_several(self, client: str) -> str | None:
         """Name the client only if there is more than one."""
         return client if self.trial.clients else None

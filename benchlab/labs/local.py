@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
 
 from benchlab.errors import BenchlabError
 from benchlab.labs.namespace import Namespace, open_namespace
@@ -73,6 +74,18 @@ def _link(near: Namespace, name: str, far: Namespace) -> None:
     )
 
 
+def _cpus_by_role() -> dict[str, list[int]] | None:
+    """Give each side half of the cores. Two threads of one core would slow each other."""
+    allowed = sorted(os.sched_getaffinity(0))
+    cores: dict[str, list[int]] = {}
+    for cpu in allowed:
+        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+        cores.setdefault(siblings.read_text() if siblings.exists() else str(cpu), []).append(cpu)
+    units = list(cores.values()) if len(cores) > 1 else [[cpu] for cpu in allowed]
+    server = sorted(cpu for unit in units[: len(units) // 2] for cpu in unit)
+    return {"server": server, "client": sorted({*allowed} - {*server})} if server else None
+
+
 @contextmanager
 def open_lab(progress: Progress, clients: int = 1, *, alone: bool = False) -> Iterator[Lab]:
     """With `alone`, it first waits for any other run on this machine to end."""
@@ -114,7 +127,10 @@ def _lab(progress: Progress, clients: int) -> Iterator[Lab]:
             shares_machine=True,
             warmup_seconds=0.2,
             trial_seconds=0.5,
+            sliced_trial_seconds=0.5,
+            slice_seconds=0.05,
+            budget_seconds=90,
+            cpus=_cpus_by_role(),
             cool_down_seconds=1,
-            caveat="Server and client share this machine, so the rates and the CPU time are those "
-            "of both together. They do not predict EC2.",
+            caveat="Server and client share this machine, so these figures do not predict EC2.",
         )

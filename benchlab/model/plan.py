@@ -13,6 +13,27 @@ from benchlab.record import Absent, Record
 from benchlab.servers import Recipe
 
 BASELINE, CONTROL, FULL, TOTAL = "baseline", "control", "full", "all"
+ALL_CPUS = "@all-cpus"
+"""It follows the name of a variant's twin, which shares every CPU with the clients."""
+MOST_ROUNDS = 1000
+
+
+class Revision(Record):
+    """One side of a diff."""
+
+    side: Literal["base", "head"]
+    name: str | None
+    """As the user typed it. None is the working tree."""
+    commit: str
+    has_changes: bool = False
+    """The working tree's source differs from that of its commit."""
+
+    @property
+    def label(self) -> str:
+        short = self.commit[:10]
+        if self.name is None:
+            return f"the working tree ({short}{' with changes' if self.has_changes else ''})"
+        return short if self.commit.startswith(self.name) else f"{self.name} ({short})"
 
 
 class Variant(Configuration):
@@ -28,6 +49,10 @@ class Variant(Configuration):
     unsupported: dict[str, str] = {}
     hazards: dict[str, str] = {}
     """These two are about the settings that it starts with. A step's are on its contrast."""
+    on_all_cpus: bool = False
+    revision: Absent[Revision] = None
+    follows: Absent[str] = None
+    """It is that variant again, on the same running server, at a rate that it can hold."""
 
     def having(self, **fields: object) -> Self:
         return self.model_copy(update=fields)
@@ -76,6 +101,30 @@ class Contrast(Record):
     condition: bool = False
     """It changes the work, and is no tuning."""
     recreated: bool = False
+    on_all_cpus: bool = False
+    """It is about several CPUs, so it is measured between the twins of its variants."""
+
+    @property
+    def sides(self) -> tuple[str, ...]:
+        """The ids of the two variants whose trials are compared, if it has them."""
+        twin = ALL_CPUS if self.on_all_cpus else ""
+        return (self.before + twin, self.after + twin) if self.before and self.after else ()
+
+
+class Slicing(Record):
+    """Variants keep running and alternate in slices, unless a fixed tuning sets them apart."""
+
+    live: list[str]
+    """The tunings that can change while a server runs."""
+    most_at_once: int = 32
+
+
+class Budget(Record):
+    """Rounds go on past the plan's own while there is time, for contrasts that are still open."""
+
+    seconds: float | None
+    """None is the time that the plan's rounds would take with every variant."""
+    most_rounds: int = MOST_ROUNDS
 
 
 class LatencyLimit(Record):
@@ -100,7 +149,7 @@ class Plan(Record):
     baseline: Literal["2021", "stock"]
     chosen_steps: list[str]
     rounds: int | None
-    """None if the design decides by the trials so far."""
+    """The least, if there is a budget. None if the design decides by the trials so far."""
     rounds_may_shrink: bool = False
     """No number was asked for, so a run may begin in a lab that has time for fewer."""
     rounds_planned: Absent[int] = None
@@ -108,6 +157,16 @@ class Plan(Record):
     duration_seconds: float | None
     """Of one trial. None leaves it to the lab."""
     metric_asked: Literal["rate", "cpu"] | None = None
+    time_asked: Absent[float] = None
+    fixed_rate: Absent[int] = None
+    """In requests per second."""
+    all_cpus_asked: bool = False
+    whole_trials: Absent[str] = None
+    """Why its variants do not alternate in slices."""
+    margins: Absent[dict[str, float]] = None
+    """How much worse each gated metric of a diff may be, as a share."""
+    remarks: list[str] = []
+    """What a reader should know about the source that was measured."""
     capacity: Absent[LatencyLimit] = None
     data_address: Absent[str] = None
     """Where the load goes, if not to the address of the control channel."""
@@ -121,6 +180,10 @@ class Plan(Record):
     """The variants that a server's best one has to beat."""
     rankings: dict[str, list[str]] = {}
     """The variants to rank against each other, by the title of the ranking."""
+    slicing: Absent[Slicing] = None
+    budget: Absent[Budget] = None
+    cpus: Absent[dict[str, list[int]]] = None
+    """By role, where the server and the clients share a machine but not its CPUs."""
     client: Configuration = Configuration(name="client")
     failed: dict[str, str] = {}
     """Why each of these servers could not be built or started."""
@@ -135,6 +198,12 @@ class Plan(Record):
     def recipes(self) -> dict[str, Recipe]:
         """They are read once, so that an edit during the run cannot change what it measures."""
         return {each.server: each.recipe for each in self.variants}
+
+    @property
+    def builds(self) -> list[Variant]:
+        """The first variant of each different build."""
+        firsts = {(each.server, each.recipe.digest): each for each in reversed(self.variants)}
+        return [each for each in self.variants if any(each is first for first in firsts.values())]
 
     @property
     def to_measure(self) -> list[Variant]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from benchlab.model.metrics import METRICS, Metric
+from benchlab.model.metrics import METRICS, P99, Metric
 from benchlab.model.plan import Plan
 from benchlab.model.readings import HostFacts
 from benchlab.model.trial import Trial
@@ -100,7 +100,14 @@ class Manifest(Plan, Invocation):
         """On one machine, a packet's cost falls on its sender, so both hosts are counted."""
         if self.lead.kind == "cpu":
             return self.lead
-        return self.protocol.per_cpu if self.lab.shares_machine else self.protocol.per_server_cpu
+        # Two revisions of a server differ in their own code, which the client's time would dilute.
+        counts_both = self.lab.shares_machine and not self.margins
+        return self.protocol.per_cpu if counts_both else self.protocol.per_server_cpu
+
+    @property
+    def judged(self) -> dict[str, Metric]:
+        """The metrics that every contrast has a verdict for, by the names that users give."""
+        return {"rate": self.rate, "cpu": self.cpu, "p99": P99}
 
     @property
     def shown_metrics(self) -> list[Metric]:

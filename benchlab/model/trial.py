@@ -66,6 +66,8 @@ class Trial(Load):
     latency_histogram_us: Histogram = []
     findings: list[Finding] = []
     retried: bool = False
+    wall_seconds: Absent[float] = None
+    """Its share of the run's time, with the starts and reboots that it needed."""
 
     # A search for a capacity sets these. Its percentiles count the requests that timed out.
     phase: Absent[str] = None

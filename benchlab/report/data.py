@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from benchlab.agents import Json
 from benchlab.analysis.best import best_of
@@ -17,6 +18,8 @@ from benchlab.model.plan import Variant
 from benchlab.model.trial import Trial
 from benchlab.report.sections.bypass import with_arms
 from benchlab.report.sections.cautions import rejections, warnings
+from benchlab.report.sections.diff import seconds_needed
+from benchlab.report.sections.functions import changed_functions
 from benchlab.report.sections.ranking import variant_in
 
 # A spreadsheet would run a cell that starts with one of these.
@@ -28,12 +31,33 @@ def summary_json(summary: Summary) -> Json:
     manifest = summary.manifest
     servers = {name: _server(summary, name) for name in manifest.recipes}
     if len(manifest.server_names) == 1:
-        return servers[manifest.variants[0].server]
+        return _diff(summary) | servers[manifest.variants[0].server]
     ranking = {
         title: [_rank(summary, r) for r in ranks] for title, ranks in summary.rankings.items()
     }
     own = {"ranking": ranking, "servers": servers, "failed": manifest.failed}
     return _overall(summary, summary.run.trials) | own
+
+
+def _diff(summary: Summary) -> Json:
+    if not (gate := summary.gate):
+        return {}
+    sides = summary.manifest.variants[:2]
+    changed = changed_functions(summary, *(each.id for each in sides))
+    return {
+        "verdict": gate.verdict,
+        "metrics": {
+            name: _gain(each.gain)
+            | {"verdict": each.verdict, "reason": each.reason}
+            | {"margin": each.margin, "gated": each.is_gated}
+            for name, each in gate.checks.items()
+        },
+        **{v.name: v.revision.model_dump(exclude={"side"}) for v in sides if v.revision},
+        "seconds": round(summary.progress.spent, 1),
+        "seconds_needed": seconds_needed(summary, gate),
+        "p99_rate": next((each.rate for each in summary.run.trials if each.rate), None),
+        "functions": changed and [asdict(each) for each in changed],
+    }
 
 
 def _overall(summary: Summary, trials: Sequence[Trial]) -> Json:
@@ -46,6 +70,8 @@ def _overall(summary: Summary, trials: Sequence[Trial]) -> Json:
         "disturbed": sum(summary.samples[name].disturbed for name in {t.variant for t in trials}),
         "rejected": rejections(trials),
         "warnings": warnings(trials),
+        "method": "slices" if summary.manifest.slicing else "whole-trials",
+        **({"ended_early": summary.progress.is_settled} if summary.manifest.budget else {}),
         **({"capacity": limit.model_dump()} if limit else {}),
     }
 
@@ -91,7 +117,7 @@ def _gain(gain: Gain | None, prefix: str = "") -> Json:
 def _result(summary: Summary, result: Result) -> Json:
     manifest, contrast, verdict = summary.manifest, result.contrast, result.verdict
     return {
-        **contrast.model_dump(include={"name", "kind", "unsupported", "condition"}),
+        **contrast.model_dump(include={"name", "kind", "unsupported", "condition", "on_all_cpus"}),
         "before": _name(summary, contrast.before),
         "after": _name(summary, contrast.after),
         "verdict": verdict.word,
@@ -100,6 +126,11 @@ def _result(summary: Summary, result: Result) -> Json:
         **_gain(result.gain),
         **_gain(result.gains.get(manifest.rate), "rate_"),
         **_gain(result.gains.get(manifest.cpu), "cpu_"),
+        "metrics": {
+            name: _gain(result.gains.get(metric))
+            | {"verdict": verdict.words.get(metric, verdict.word)}
+            for name, metric in manifest.judged.items()
+        },
         "pairs": result.pairs,
         "rounds_to_settle": verdict.rounds_to_settle,
         "lower_bound": result.limits if manifest.lead is manifest.rate else [],

@@ -9,14 +9,16 @@ from benchlab.report.sections import (
     capacity,
     cautions,
     curves,
+    diff,
     loads,
+    metrics,
     published,
     ranking,
     record,
     steps,
 )
 from benchlab.report.sections.variants import Folds
-from benchlab.report.words import listed
+from benchlab.report.words import capitalized, listed
 
 
 def answer(summary: Summary) -> str:
@@ -26,7 +28,7 @@ def answer(summary: Summary) -> str:
         sentences += ranking.answer(summary)
     else:
         sentences += steps.answer(summary, manifest.variants[0].server)
-    sentences += [*bypass.answer(summary), *capacity.answer(summary)]
+    sentences += [*diff.answer(summary), *bypass.answer(summary), *capacity.answer(summary)]
     if manifest.failed:
         sentences.append(f"{listed(manifest.failed)} could not be built or started.")
     return " ".join(sentences)
@@ -42,6 +44,8 @@ def run_document(summary: Summary) -> Document:
         *(ranking.chart(summary) if is_ranked else steps.chart(summary, first)),
         *curves.panels(summary),
         *capacity.results(summary),
+        *diff.results(summary),
+        Text(cautions.method(summary), "quiet"),
         Items(dict.fromkeys([*cautions.cautions(summary), *summary.run.damage], ())),
         *(Text(why, "code") for why in manifest.failed.values()),
         *bypass.details(summary),
@@ -57,8 +61,8 @@ def run_document(summary: Summary) -> Document:
     lab, began = manifest.lab, manifest.started[:16].replace("T", " ")
     return Document(
         blocks,
-        manifest.experiment.name,
-        manifest.experiment.description,
+        first if summary.gate else manifest.experiment.name,
+        capitalized(diff.title(summary)) if summary.gate else manifest.experiment.description,
         f"benchlab · {began} UTC · {lab.kind} lab: {lab.description}",
         {name: summary.run.profiles[name] for name in folds.profiles},
     )
@@ -69,6 +73,10 @@ def _tally(title: str, counts: dict[str, int]) -> Items:
 
 
 def _details(folds: Folds, server: str) -> Iterator[Block]:
+    if folds.summary.gate:
+        yield from diff.profiles(folds.summary)
+        return
+    yield from metrics.table(folds.summary, server)
     yield from loads.details(folds.summary, server)
     yield from published.of_steps(folds.summary, server)
     yield from published.of_server(folds.summary, server)

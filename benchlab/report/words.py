@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from benchlab.findings import sentences
 from benchlab.model.metrics import Metric
+from benchlab.model.plan import Plan
 from benchlab.model.run import Manifest
 from benchlab.model.trial import REJECTING, Trial
 
@@ -66,6 +67,14 @@ def capitalized(text: str) -> str:
 
 def unit(manifest: Manifest, metric: Metric | None = None) -> str:
     return manifest.protocol.words((metric or manifest.lead).unit)
+
+
+def method_in_brief(plan: Plan) -> str:
+    if plan.slicing:
+        return (
+            "The servers keep running and take turns in short slices, with new ones in each round."
+        )
+    return f"The trials are whole, because {plan.whole_trials}."
 
 
 def trial_outcome(trial: Trial) -> str:

@@ -31,8 +31,10 @@ def describe_changes(plan: Plan, lab: Lab) -> str:
         "The service benchlab-watchdog does that, and is removed afterwards.",
     ]
     if any(each.boot_parameters for each in plan.variants):
-        reboots = most_reboots(design.batches())
-        lines.append(f"{lab.server.name} will REBOOT up to {reboots} times.")
+        times = f"up to {most_reboots(design.batches())} times"
+        if plan.budget:
+            times += f" in {plan.rounds} rounds, and as often in each round that time allows beyond"
+        lines.append(f"{lab.server.name} will REBOOT {times}.")
         lines.append("If the run is cut short, it may REBOOT by itself to undo kernel parameters.")
     if any("boot.selinux" in each.tunings for each in plan.variants):
         lines.append("If it runs SELinux, it may relabel all of its files when that is on again.")

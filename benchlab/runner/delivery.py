@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from benchlab.agents import Agent, LeaseHolder
 from benchlab.calls import BuildServer, HasServer, Started
-from benchlab.errors import BadInput, ServerFailed
+from benchlab.errors import BadInput, BuildFailed, ServerFailed
 from benchlab.seam import Progress
 from benchlab.servers.image import image_archive
 from benchlab.servers.recipe import Recipe
@@ -12,7 +12,9 @@ from benchlab.servers.recipe import Recipe
 BUILD_SECONDS = 3600
 
 
-def deliver(recipe: Recipe, builder: Agent, holder: LeaseHolder | None, progress: Progress) -> None:
+def deliver(
+    recipe: Recipe, name: str, builder: Agent, holder: LeaseHolder | None, progress: Progress
+) -> None:
     """The build ends when `holder` gives the host up. With none, it ends with this program."""
     if recipe.digest is None or builder.call(HasServer(recipe=recipe)).built:
         return
@@ -23,9 +25,9 @@ def deliver(recipe: Recipe, builder: Agent, holder: LeaseHolder | None, progress
             "Put it back, or start a new run."
         )
     doing = {"registry": "Pulling", None: "Building"}.get(recipe.image_from, "Loading")
-    progress(f"{doing} {recipe.name} on {builder.host.name}")
+    progress(f"{doing} {name} on {builder.host.name}")
     builder.host.put(f"{builder.home}/{recipe.name}-{recipe.digest}.tar.gz", archive)
-    check_answer(recipe, builder.call(BuildServer(recipe=recipe), holder, BUILD_SECONDS))
+    check_answer(name, builder.call(BuildServer(recipe=recipe), holder, BUILD_SECONDS), BuildFailed)
 
 
 def deliver_script(recipe: Recipe, clients: Iterable[Agent]) -> None:
@@ -34,7 +36,6 @@ def deliver_script(recipe: Recipe, clients: Iterable[Agent]) -> None:
             client.host.put(f"{client.home}/{recipe.name}.script.tar.gz", recipe.script_archive)
 
 
-def check_answer(recipe: Recipe, answer: Started) -> None:
+def check_answer(name: str, answer: Started, kind: type[ServerFailed] = ServerFailed) -> None:
     if answer.failure:
-        cause = f"{recipe.name}: {answer.failure}."
-        raise ServerFailed(cause, answer.last_lines, answer.wrong_body)
+        raise kind(f"{name}: {answer.failure}.", answer.last_lines, answer.wrong_body)

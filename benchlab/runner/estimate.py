@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from statistics import fmean
 
@@ -23,11 +23,16 @@ SWITCH_SECONDS = 2
 DOCKER_SECONDS = 5
 """To stop and start its daemon."""
 FOLDING_SECONDS = 5
+LONGEST_PROFILE_SECONDS = 30
 BUILD_SECONDS = 60
 """For one server, on average: some share a toolchain, and some compile nothing."""
 CALLS_TO_START = 3
 CALLS_OUTSIDE_ROUNDS = 8
 MOST_COOL_DOWNS = 8
+MOST_COOL_DOWNS_IN_SLICES = 2
+"""Each repeats a whole group of trials."""
+SHARE_BETWEEN_SLICES = 0.15
+"""Of the measured time: to switch the tunings, and for the load to settle."""
 SPARE_SECONDS = 300
 # With two, an interval is three times as wide in standard errors, and settles next to nothing.
 LEAST_ROUNDS = 3
@@ -58,7 +63,12 @@ class Estimate:
         warmups = (
             max(self.lab.warmup_seconds, v.recipe.warmup_seconds) for v in self.plan.variants
         )
-        return round(fmean(warmups), 2) + (self.plan.duration_seconds or self.lab.trial_seconds)
+        between = SHARE_BETWEEN_SLICES * self.measured if self.plan.slicing else 0
+        return round(fmean(warmups) + between, 2) + self.measured
+
+    @property
+    def measured(self) -> float:
+        return self.plan.duration_seconds or self.lab.trial_seconds
 
     @property
     def switch(self) -> float:
@@ -70,7 +80,15 @@ class Estimate:
 
     @property
     def trial(self) -> float:
-        return CALL_SECONDS + self.switch + self.load
+        """Trials that alternate in slices share a call."""
+        return (0 if self.plan.slicing else CALL_SECONDS) + self.switch + self.load
+
+    @property
+    def profile(self) -> float:
+        whole = self.plan.having(
+            slicing=None, duration_seconds=profile_seconds(self.plan, self.lab)
+        )
+        return replace(self, plan=whole).trial + FOLDING_SECONDS
 
     @property
     def reboot(self) -> float:
@@ -83,17 +101,28 @@ class Estimate:
         pause = self.lab.cool_down_seconds
         content = max(plan.protocol.seconds_to_prepare(each.options) for each in plan.variants)
         start = CALLS_TO_START * CALL_SECONDS + self.switch
-        parts = f"{CALL_SECONDS} s for SSM, {self.switch:g} s to switch, {self.load:g} s of load"
-        cool_downs = min(MOST_COOL_DOWNS, len(to_do))
-        again = f"{pause:g} s, the trial again"
+        parts = f"{self.switch:g} s to switch, {self.load:g} s of load"
+        trials, calls, repeated, tried = len(to_do) - profiles, 0, self.trial, 0
+        if plan.slicing and trials:
+            calls = sum(len(batch.calls(plan)) for batch in batches) - profiles
+            repeated = round(CALL_SECONDS + self.trial * trials / calls)
+            tried = len(plan.builds)
+            parts += f", of which {self.measured:g} s are measured in slices"
+        else:
+            parts = f"{CALL_SECONDS} s for SSM, {parts}"
+        cool_downs = min(most_cool_downs(plan), len(to_do))
+        again = f"{pause:g} s, the {'slices' if plan.slicing else 'trial'} again"
+        try_out = CALL_SECONDS + 2 * (self.switch + self.lab.warmup_seconds)
         every = [
             Term(builds, "builds", BUILD_SECONDS, "with their toolchains"),
             Term(builds, "first starts", start, f"{CALLS_TO_START} calls, a switch"),
+            Term(tried, "try-outs", try_out, "two servers side by side"),
             Term(1, "preparation", content, "the content"),
-            Term(len(to_do) - profiles, "trials", self.trial, parts),
-            Term(profiles, "profiles", self.trial + FOLDING_SECONDS, "a trial, and the folding"),
+            Term(trials, "trials", self.trial, parts),
+            Term(calls, "their calls", CALL_SECONDS, "SSM, once for all that alternate"),
+            Term(profiles, "profiles", self.profile, "a trial, and the folding"),
             Term(most_reboots(batches), "reboots", self.reboot, "the reboot, and two calls"),
-            Term(cool_downs, "cool-downs", pause + self.trial, f"at most; {again}"),
+            Term(cool_downs, "cool-downs", pause + repeated, f"at most; {again}"),
             Term(
                 CALLS_OUTSIDE_ROUNDS + len(plan.chosen_steps), "set-up calls", CALL_SECONDS, "SSM"
             ),
@@ -102,8 +131,12 @@ class Estimate:
 
     def from_the_start(self) -> list[Term]:
         """Return the terms of the whole run, in a lab that has built nothing yet."""
-        builds = sum(bool(recipe.digest) for recipe in self.plan.recipes.values())
-        return self.terms(design_of(self.plan).batches(), builds)
+        builds = sum(bool(each.recipe.digest) for each in self.plan.builds)
+        terms, budget = self.terms(design_of(self.plan).batches(), builds), self.plan.budget
+        in_rounds = (each for each in terms if each.what in ("trials", "their calls", "reboots"))
+        if budget and (more := round((budget.seconds or 0) - total_seconds(in_rounds))) > 0:
+            terms.append(Term(1, "more rounds", more, "at most; the rest of the budget"))
+        return terms
 
     def seconds(self, batches: Sequence[Batch], builds: int = 0) -> float:
         return total_seconds(self.terms(batches, builds))
@@ -113,6 +146,17 @@ class Estimate:
         if self.plan.rounds and self.plan.rounds_may_shrink:
             batches = [each for each in batches if each.round <= LEAST_ROUNDS]
         return self.seconds(batches, builds)
+
+
+def most_cool_downs(plan: Plan) -> int:
+    return MOST_COOL_DOWNS_IN_SLICES if plan.slicing else MOST_COOL_DOWNS
+
+
+def profile_seconds(plan: Plan, lab: Lab | type[Lab]) -> float:
+    """A profile has the same number of samples however long it is."""
+    seconds = plan.duration_seconds or lab.trial_seconds
+    longest = lab.trial_seconds if plan.slicing else LONGEST_PROFILE_SECONDS
+    return max(min(seconds, longest), design_of(plan).shortest_profile_seconds)
 
 
 def reboot_seconds(instance_types: Iterable[str]) -> int:

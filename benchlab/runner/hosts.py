@@ -80,14 +80,15 @@ class Hosts:
         """Build the variant's server unless it is there, and start it once."""
         if (recipe := variant.recipe).digest is None:
             return
+        name = f"{recipe.name} at {variant.revision.label}" if variant.revision else recipe.name
         if builder := self.lab.build_host:
             agent = Agent(builder.host, builder.home, code=builder.code)
-            deliver(recipe, agent, None, self.progress)
+            deliver(recipe, name, agent, None, self.progress)
         else:
-            deliver(recipe, self.agents["server"], self.holder, self.progress)
+            deliver(recipe, name, self.agents["server"], self.holder, self.progress)
         deliver_script(recipe, (self.agents[name] for name in self.lab.clients))
         request = calls.TryServer(recipe=variant.recipe_as_asked, address=self.lab.server_address)
-        check_answer(recipe, self.call("server", request))
+        check_answer(name, self.call("server", request))
 
     def probe(self, host: str, configurations: Sequence[Configuration]) -> calls.Probed:
         request = calls.Probe(configurations=list(configurations), operator_boot_id=own_boot_id())

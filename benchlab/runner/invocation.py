@@ -51,17 +51,24 @@ def invocation_of(source: str, settings: Settings, plan: Plan, lab: Lab) -> Invo
 
 def _run_command(source: str, plan: Plan, lab: Lab) -> list[str]:
     command, *flags = design_of(plan).command()
-    run = ["benchlab", command, source]
+    is_diff = bool(plan.margins)
+    run = ["benchlab", command, *([] if is_diff else [source])]
     if plan.server_names != [OWN_SERVER] or load_experiment(source).server != OWN_SERVER:
         run += server_flag(plan)
-    run += ["--on", lab.kind, "--baseline", plan.baseline]
-    if len(plan.chosen_steps) < len(plan.experiment.steps):
+    run += ["--on", lab.kind, *([] if is_diff else ["--baseline", plan.baseline])]
+    if len(plan.chosen_steps) < len(plan.experiment.steps) and not is_diff:
         run += ["--steps", ",".join(plan.chosen_steps) or "none"]
     run += flags
     if plan.rounds:
         run += ["--metric", plan.metric_asked] if plan.metric_asked else []
         run += [] if plan.rounds_may_shrink else ["--rounds", str(plan.rounds)]
-    return [*run, "--duration", f"{plan.duration_seconds or lab.trial_seconds:g}s"]
+        run += ["--time", f"{plan.time_asked:g}s"] if plan.time_asked else []
+        run += ["--rate", str(plan.fixed_rate)] if plan.fixed_rate else []
+        run += ["--whole-trials"] if plan.whole_trials else []
+        run += ["--all-cpus"] if plan.all_cpus_asked else []
+    # With none, the length follows from the method.
+    seconds = plan.duration_seconds or (None if plan.rounds else lab.trial_seconds)
+    return [*run, *(["--duration", f"{seconds:g}s"] if seconds else [])]
 
 
 def _changed(settings: Settings, keys: tuple[str, ...]) -> list[str]:

@@ -5,17 +5,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
+from benchlab.analysis.summary import Summary
 from benchlab.calls import HasServer
 from benchlab.designs import design_of
 from benchlab.designs.capabilities import Capabilities
+from benchlab.designs.placement import with_cpus_apart
 from benchlab.errors import BadInput, ServerFailed
 from benchlab.experiments.needs import remedy
 from benchlab.model.plan import Plan
 from benchlab.model.run import Invocation, Manifest, Run
+from benchlab.report.words import method_in_brief
 from benchlab.runner.estimate import Estimate, require_time, seconds_left
 from benchlab.runner.hosts import Hosts, hold_hosts
 from benchlab.runner.loop import Runner
 from benchlab.runner.manifest import manifest_of, shortfalls_of
+from benchlab.runner.method import with_method
+from benchlab.runner.try_out import try_slices
 from benchlab.seam import Lab, Progress
 from benchlab.store.folder import RunFolder
 
@@ -37,25 +42,56 @@ def measure(
     *,
     take_over: bool = False,
 ) -> None:
-    plan = design_of(plan).in_lab(lab)
+    asked, plan = plan, foreseen(plan, lab)
     run_id = uuid.uuid4().hex
     if (connections := min(each.load.connections for each in plan.variants)) < len(lab.clients):
         raise BadInput(
             f"{len(lab.clients)} clients cannot share the experiment's {connections} connections.\n"
             "Raise load.connections, or use fewer clients."
         )
+    if 0 < (plan.fixed_rate or 0) < len(lab.clients):
+        raise BadInput(f"{len(lab.clients)} clients cannot share that rate.\nRaise --rate.")
     require_time(plan, lab, design_of(plan).batches())
     assert plan.duration_seconds
     with hold_hosts(lab, run_id, plan.duration_seconds, progress, take_over=take_over) as hosts:
         if lacking := shortfalls_of(plan, hosts):
             progress("\n".join([*lacking, remedy(plan.experiment.needs)]))
         _require_time_to_build(hosts, plan)
-        plan = resolve(hosts, plan)
+        resolved = resolve(hosts, design_of(asked).in_lab(lab))
+        plan = choose_method(hosts, resolved, asked.duration_seconds)
         if any(recipe.digest for recipe in plan.recipes.values()):  # A build takes any time.
             require_time(plan, lab, design_of(plan).batches())
         folder.begin(manifest := manifest_of(run_id, hosts, plan, invocation))
+        if plan.margins:  # A diff runs in a checkout, whose status it must leave as it is.
+            folder.write(".gitignore", "*\n")
         Runner(hosts, Run(manifest), folder).run()
     folder.end()
+
+
+def foreseen(asked: Plan, lab: Lab) -> Plan:
+    """Return the plan as it will be if the hosts take every step, and slices suit its servers."""
+    plan = design_of(asked).in_lab(lab)
+    return (
+        with_method(plan.having(duration_seconds=asked.duration_seconds), lab)
+        if plan.rounds
+        else plan
+    )
+
+
+def choose_method(hosts: Hosts, resolved: Plan, duration_asked: float | None) -> Plan:
+    if not resolved.rounds:
+        return resolved
+    asked = with_cpus_apart(resolved, hosts.lab.cpus).having(duration_seconds=duration_asked)
+    plan = with_method(asked, hosts.lab)
+    if slicing := plan.slicing:
+        hosts.progress("Trying whether the servers can run side by side")
+        found = try_slices(hosts, plan)
+        if isinstance(found, str):
+            plan = with_method(asked.having(whole_trials=found), hosts.lab)
+        else:
+            plan = plan.having(slicing=slicing.having(most_at_once=found))
+    hosts.progress(method_in_brief(plan))
+    return plan
 
 
 def resume(
@@ -63,14 +99,15 @@ def resume(
 ) -> None:
     """`manifest` is the folder's, with its recipes in full."""
     run = folder.read()
-    design = design_of(manifest)
-    design.in_lab(lab)  # For its refusal: the same hosts have the same addresses.
+    design_of(manifest).in_lab(lab)  # For its refusal: the same hosts have the same addresses.
+    if manifest.cpus and manifest.cpus != lab.cpus:
+        raise BadInput("The run began on other CPUs of this machine.\nStart a new run.")
     if (had := len(manifest.hosts) - 1) != len(lab.clients):
         raise BadInput(
             f"The run began with clients={had}, and this lab has {len(lab.clients)}.\n"
             "Give it the same number, or start a new run."
         )
-    require_time(manifest, lab, design.batches(run.trials, {*run.profiles, *run.failed_profiles}))
+    require_time(manifest, lab, Summary(run).progress.to_do)
     assert manifest.duration_seconds
     with hold_hosts(
         lab, manifest.id, manifest.duration_seconds, progress, take_over=take_over
@@ -94,9 +131,7 @@ def resume(
 
 def is_finished(folder: RunFolder) -> bool:
     """Whether every trial is made, and the hosts are back as they were."""
-    run = folder.read()
-    to_do = design_of(run.manifest).batches(run.trials, {*run.profiles, *run.failed_profiles})
-    return folder.has_ended() and not to_do
+    return not Summary(folder.read()).progress.to_do and folder.has_ended()
 
 
 def resolve(hosts: Hosts, plan: Plan) -> Plan:
@@ -126,7 +161,8 @@ def _with_each_server(
         if len(servers) > 1:
             hosts.progress(f"Server {number}/{len(servers)}: {server}")
         try:
-            hosts.install(plan.variants_of(server)[0])
+            for variant in (each for each in plan.builds if each.server == server):
+                hosts.install(variant)
             results[server] = action(server)
         except ServerFailed as error:
             if len(servers) == 1:
@@ -140,7 +176,7 @@ def _with_each_server(
 
 def _require_time_to_build(hosts: Hosts, plan: Plan) -> None:
     batches = design_of(plan).batches()
-    recipes = [r for r in plan.recipes.values() if r.digest]
+    recipes = [each.recipe for each in plan.builds if each.recipe.digest]
     needed = Estimate.in_lab(plan, hosts.lab).least_seconds(batches, len(recipes))
     # Asking costs a call for each server, so it waits until the answer matters.
     if recipes and needed > seconds_left(hosts.lab):

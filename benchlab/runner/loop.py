@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
+from benchlab.analysis.looks import Progress
+from benchlab.analysis.summary import Summary
 from benchlab.calls import Played
 from benchlab.designs import design_of
 from benchlab.designs.schedule import Batch, ScheduledTrial
@@ -27,17 +29,21 @@ class Runner:
         """The run's manifest has the recipes in full, which the one in the folder has not."""
         self.hosts, self.manifest, self.folder = hosts, run.manifest, folder
         self._design = design_of(run.manifest)
-        self._trials, self._profiled = list(run.trials), {*run.profiles, *run.failed_profiles}
+        self._trials = list(run.trials)
+        self._profiled = dict.fromkeys([*run.profiles, *run.failed_profiles], "")
         self._attempts = Attempts(run.manifest, run.trials)
         self._pace = Pace(Estimate.in_lab(run.manifest, hosts.lab))
         self._deadline = Deadline(hosts.lab, hosts.progress)
         self._invalid_in_a_row: list[Trial] = []
+        self._failed_calls = 0
+        self._recorded = time.monotonic()
+        """Since when no trial has been charged for the time."""
         self._shown: set[str] = set()
 
     def run(self) -> None:
         """Go on to the last round, or to the last whole one that the lab has time for."""
         previous = None
-        while batches := self._design.batches(self._trials, self._profiled):
+        while batches := self._progress().to_do:
             number, fits = batches[0].round, True
             if self.manifest.rounds and not (previous and previous.round == number):
                 seconds = self._pace.by_round(batches)
@@ -47,6 +53,9 @@ class Runner:
                 self._end_before(batches)
                 return
             previous = batches[0]
+
+    def _progress(self) -> Progress:
+        return Summary(Run(self.manifest, self._trials, self._profiled)).progress
 
     def _make(self, batches: Sequence[Batch], previous: Batch | None) -> bool:
         """Make the trials of the first batch. Return False if the time ran out."""
@@ -60,28 +69,36 @@ class Runner:
             pace.count("other")
             rebooted = self.hosts.boot("server", batch.trials[0].variant, afresh=afresh)
             pace.count("reboot" if rebooted else "other")
-        for index, scheduled in enumerate(batch.trials):
-            if not self._deadline.allows(pace.of_trial(scheduled) + pace.restoring):
+        calls = batch.calls(self.manifest)
+        for index, group in enumerate(calls):
+            if not self._deadline.allows(sum(map(pace.of_trial, group)) + pace.restoring):
                 return False
-            later = [Batch(batch.trials[index + 1 :]), *batches[1:]]
-            if scheduled.is_profile:
-                said = self._profile(scheduled)
-            else:
-                while (trial := self._measure(scheduled)).retried:
-                    self._say(
-                        scheduled, later, f"{trial_in_brief(trial, self.manifest)}; cooling down"
-                    )
-                    time.sleep(self.hosts.lab.cool_down_seconds)
-                said = trial_in_brief(trial, self.manifest)
-                self._invalid_in_a_row = [] if trial.valid else [*self._invalid_in_a_row, trial]
-            pace.count("profile" if scheduled.is_profile else "trial")
-            self._say(scheduled, later, said)
-            if self._design.is_hopeless(row := self._invalid_in_a_row):
-                raise BenchlabError(
-                    f"Stopped after {len(row)} invalid trials in a row: "
-                    f"{'; '.join(sentences(row[-1:], *REJECTING))}\nMend that and run again."
-                )
+            later = [Batch([each for call in calls[index + 1 :] for each in call]), *batches[1:]]
+            if group[0].is_profile:
+                said = self._profile(group[0])
+                pace.count("profile")
+                self._say(group, later, [said])
+                continue
+            while (trials := self._measure(group))[0].retried:
+                self._say(group, later, self._in_brief(trials, "; cooling down"))
+                time.sleep(self.hosts.lab.cool_down_seconds)
+            pace.count("trial", len(group))
+            self._say(group, later, self._in_brief(trials))
+            self._stop_if_hopeless(trials)
         return True
+
+    def _stop_if_hopeless(self, trials: Sequence[Trial]) -> None:
+        if any(each.valid for each in trials):
+            self._invalid_in_a_row, self._failed_calls = [], 0
+            return
+        self._invalid_in_a_row += trials
+        self._failed_calls += 1
+        # One mishap can spoil all the trials that alternate.
+        if self._failed_calls > 1 and self._design.is_hopeless(row := self._invalid_in_a_row):
+            raise BenchlabError(
+                f"Stopped after {len(row)} invalid trials in a row: "
+                f"{'; '.join(sentences(trials, *REJECTING))}\nMend that and run again."
+            )
 
     def _end_before(self, batches: Sequence[Batch]) -> None:
         number, planned = batches[0].round, self.manifest.rounds
@@ -91,21 +108,33 @@ class Runner:
                 "The lab's time ran out before the run had an answer.\n"
                 + self._deadline.remedy(needed, "To go on, first run")
             )
+        ended, budget = self.manifest, self.manifest.budget
+        if budget:
+            ended = ended.having(budget=budget.having(most_rounds=number - 1))
+        if number <= planned:
+            ended = ended.having(rounds=number - 1, rounds_planned=planned)
         self.hosts.progress(
-            f"The lab has no time for round {number}, so the run ends with {number - 1} of "
-            f"{planned}."
+            f"The lab has no time for round {number}, so the run ends with {number - 1}"
+            f"{f' of {planned}' if number <= planned else ''}."
         )
-        self.folder.begin(self.manifest.having(rounds=number - 1, rounds_planned=planned))
+        self.folder.begin(ended)
 
-    def _measure(self, scheduled: ScheduledTrial) -> Trial:
-        trial = self._attempts.reviewed(self._play(scheduled)[0])
-        self._trials.append(trial := self._design.annotated(trial, self._trials))
-        self.folder.add_trial(trial, self.manifest)
-        return trial
+    def _measure(self, group: Sequence[ScheduledTrial]) -> list[Trial]:
+        played = self._attempts.reviewed([trial for trial, _ in self._play(group)])
+        began, self._recorded = self._recorded, time.monotonic()
+        share = round((self._recorded - began) / len(group), 3)
+        trials = [
+            self._design.annotated(t, self._trials).having(wall_seconds=share) for t in played
+        ]
+        self._trials += trials
+        self.folder.add_trials(trials, self.manifest)
+        return trials
 
     def _profile(self, scheduled: ScheduledTrial) -> str:
-        (trial, folded), name = self._play(scheduled), scheduled.variant.id
-        self._profiled.add(name)
+        began, name = time.monotonic(), scheduled.variant.id
+        ((trial, folded),) = self._play([scheduled])
+        self._recorded += time.monotonic() - began  # A budget is for the measuring alone.
+        self._profiled[name] = ""
         if folded and (trial.valid or trial.transient):
             self.folder.add_profile(name, folded)
             return "profiled"
@@ -113,24 +142,32 @@ class Runner:
         self.folder.add_failed_profile(name, reason)
         return f"no profile: {reason}"
 
-    def _play(self, scheduled: ScheduledTrial) -> tuple[Trial, str | None]:
-        replies = play(self.hosts, self.manifest, scheduled)
-        trial = record_trial(scheduled, replies, self.manifest)
-        for key, text in private_output(trial, replies):
-            if key not in self._shown:
-                self._shown.add(key)
-                self.hosts.progress(text)
-        return trial, replies["server"].profile
+    def _play(self, group: Sequence[ScheduledTrial]) -> Iterator[tuple[Trial, str | None]]:
+        for scheduled, replies in zip(group, play(self.hosts, self.manifest, group), strict=True):
+            trial = record_trial(scheduled, replies, self.manifest)
+            for key, text in private_output(trial, replies):
+                if key not in self._shown:
+                    self._shown.add(key)
+                    self.hosts.progress(text)
+            yield trial, replies["server"].profile
 
-    def _say(self, scheduled: ScheduledTrial, later: Sequence[Batch], text: str) -> None:
+    def _in_brief(self, trials: Sequence[Trial], ending: str = "") -> list[str]:
+        return [trial_in_brief(each, self.manifest) + ending for each in trials]
+
+    def _say(
+        self, group: Sequence[ScheduledTrial], later: Sequence[Batch], texts: Sequence[str]
+    ) -> None:
+        number, budget = group[0].round, self.manifest.budget
         left = sum(self._pace.by_round([each for each in later if each.trials]).values())
+        left = max(left, self._progress().seconds_left) if budget else left
         clock = "{}:{:02} left".format(*divmod(round(left), 60))
-        if rounds := self.manifest.rounds:
-            where = f"Round {scheduled.round}/{rounds}  {clock:>10}"
+        if self.manifest.rounds and not budget:
+            where = f"Round {number}/{self.manifest.rounds}  {clock:>10}"
         else:
-            where = f"Trial {scheduled.round:2}  at most {clock:>10}"
+            where = f"{'Round' if budget else 'Trial'} {number:2}  at most {clock:>10}"
         width = max(len(each.id) for each in self.manifest.variants)
-        self.hosts.progress(f"{where}  {scheduled.variant.id:{width}}  {text}")
+        for scheduled, text in zip(group, texts, strict=True):
+            self.hosts.progress(f"{where}  {scheduled.variant.id:{width}}  {text}")
 
 
 def private_output(trial: Trial, replies: Mapping[str, Played]) -> Iterator[tuple[str, str]]:

@@ -39,6 +39,8 @@ def _lead(plan: Plan, lab: Lab) -> Metric:
     # A user's server may wait, for locks or for other services, and only the rate shows that.
     are_built_in = set(plan.server_names) <= set(built_in_names())
     usual = "cpu" if are_built_in and (lab.shares_machine or plan.protocol.judges_cost) else "rate"
+    if plan.fixed_rate and not plan.margins:
+        usual = "cpu"
     if (plan.metric_asked or usual) == "rate":
         return plan.protocol.rate
     return plan.protocol.per_cpu if lab.shares_machine else plan.protocol.per_server_cpu

@@ -19,10 +19,10 @@ class Pace:
         self._taken: dict[str, list[float]] = defaultdict(list)
         self._since = time.monotonic()
 
-    def count(self, kind: str) -> None:
-        """Note the time since the last count as a `trial`, a `profile`, a `reboot` or `other`."""
+    def count(self, kind: str, number: int = 1) -> None:
+        """Note the time since the last count as `number` of trial, profile, reboot or other."""
         started, self._since = self._since, time.monotonic()
-        self._taken[kind].append(self._since - started)
+        self._taken[kind] += [(self._since - started) / number] * number
         # A trial's time includes its share of the cool-downs and the repeats.
         self.trial = fmean(self._taken["trial"] or [self.trial])
         self.reboot = fmean(self._taken["reboot"] or [self.reboot])

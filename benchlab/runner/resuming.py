@@ -6,9 +6,11 @@ from pathlib import Path
 
 from benchlab.errors import BadInput
 from benchlab.experiments import experiment_names, load_experiment
+from benchlab.model.plan import Variant
 from benchlab.model.run import FORMAT, Manifest
 from benchlab.redaction import without_secrets
 from benchlab.servers import Recipe, load_recipe
+from benchlab.servers.revisions import Repository
 from benchlab.servers.source import files_to_send
 from benchlab.settings.loading import FILE_NAME
 
@@ -39,16 +41,21 @@ def with_private_values(stored: Manifest, source: str) -> Manifest:
                 f"{source} is not the experiment that the run began with: it has changed.\n"
                 "Put it back as run.json has it, or start a new run."
             )
-        recipes = {name: _unchanged(old, began) for name, old in stored.recipes.items()}
+        recipes = {
+            (each.server, each.recipe.digest): _unchanged(each, began) for each in stored.builds
+        }
     variants = []
     for each in stored.variants:
         load = each.load.model_copy(update={"headers": now.load.headers})
-        variants.append(each.having(recipe=recipes[each.server], load=load))
+        variants.append(each.having(recipe=recipes[each.server, each.recipe.digest], load=load))
     return stored.having(variants=variants)
 
 
-def _unchanged(stored: Recipe, began: datetime) -> Recipe:
-    recipe = load_recipe(stored.name)
+def _unchanged(variant: Variant, began: datetime) -> Recipe:
+    stored, recipe = variant.recipe, load_recipe(variant.server)
+    if (revision := variant.revision) and not revision.has_changes:
+        repository = Repository.of(recipe)
+        recipe = repository.recipe_at(recipe, repository.commit_of(revision.commit), revision.label)
     if recipe.image_from == "registry":  # The host keeps the image that it pulled for this run.
         recipe = recipe.model_copy(update={"digest": stored.digest})
     then = stored.model_dump()

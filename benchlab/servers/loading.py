@@ -37,6 +37,18 @@ def describe_servers() -> dict[str, str]:
     return {name: _written(name)[0].description for name in names}
 
 
+def only_own_server() -> str:
+    names = list(_own_tables())
+    if not names:
+        raise BadInput(
+            f"There is no server of your own, since {FILE_NAME} here declares none.\n"
+            "benchlab init shows how to add one."
+        )
+    if len(names) > 1:
+        raise BadInput(f"{FILE_NAME} has several servers: {', '.join(names)}.\nGive --server.")
+    return names[0]
+
+
 def load_recipe(typed: str) -> Recipe:
     name = typed.strip().lower()
     written, folder, place = _written(name)

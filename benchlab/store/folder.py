@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -49,8 +49,13 @@ class RunFolder:
     def has_begun(self) -> bool:
         return (self.path / "run.json").exists()
 
-    def add_trial(self, trial: Trial, manifest: Manifest) -> None:
-        line = trial_json(trial, manifest) | {"latency_histogram_us": trial.latency_histogram_us}
+    def add_trials(self, trials: Iterable[Trial], manifest: Manifest) -> None:
+        """They are written at once, since trials that alternated are of use only together."""
+        lines = (
+            trial_json(each, manifest) | {"latency_histogram_us": each.latency_histogram_us}
+            for each in trials
+        )
+        text = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
         with self._writing(), self._trials.open("a+b") as file:
             # A line that a crash or a full disk cut short must not swallow this one.
             if size := file.seek(0, os.SEEK_END):
@@ -62,7 +67,7 @@ class RunFolder:
                         file.write(b"\n")
                     else:
                         file.truncate(len(whole + newline))
-            file.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
+            file.write(text.encode())
             file.flush()
             os.fsync(file.fileno())
 

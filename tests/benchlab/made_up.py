@@ -26,9 +26,10 @@ def stored_run():
     return RunFolder(FORMAT_1).read()
 
 
-def make_plan(experiment, baseline=None, *, rounds=8, ablate=False, **options):
+def make_plan(experiment, baseline=None, *, rounds=8, ablate=False, slices=False, **options):
     design = Ablation if ablate else Ladder
-    return design.plan_for(experiment, baseline=baseline, rounds=rounds, **options)
+    plan = design.plan_for(experiment, baseline=baseline, rounds=rounds, **options)
+    return plan if slices else plan.having(whole_trials="the test asks for them")
 
 
 def probed(plan, outcome_of, untouched=()):

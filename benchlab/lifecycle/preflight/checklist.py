@@ -21,6 +21,7 @@ from benchlab.lifecycle.preflight import (
 from benchlab.lifecycle.preflight.check import Check, attempt, from_error
 from benchlab.model.plan import Plan
 from benchlab.runner.estimate import Estimate, Term, total_seconds
+from benchlab.runner.method import with_method
 from benchlab.settings import Settings, load_settings
 from benchlab.settings.loading import chooses_hosts
 from benchlab.settings.values import folded_key
@@ -91,6 +92,7 @@ def check_everything(
             checks.append(attempt(name, partial(check, session, account_id)))
         else:
             checks.append(Check(name, "skipped", f"It needs the {first.name}."))
+    plan = with_method(plan)
     estimate, left = Estimate(plan, server_type=settings.server_type), None
     checks += hardware.check_types(plan.experiment, settings)
     checks += data_path.check_data_path(plan.experiment.protocol, settings)

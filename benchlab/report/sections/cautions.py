@@ -5,18 +5,20 @@ from collections.abc import Iterator, Sequence
 
 from benchlab.analysis.summary import Summary
 from benchlab.analysis.verdicts import DECIDED
+from benchlab.durations import format_briefly
 from benchlab.findings import limits, tally
 from benchlab.model.run import Manifest, Tolerances
 from benchlab.model.trial import REJECTING, Effect, Trial
 from benchlab.report.sections import bypass, capacity
 from benchlab.report.sections.rows import effect
-from benchlab.report.words import counted, listed
+from benchlab.report.words import counted, listed, method_in_brief
 from benchlab.settings.presets import PRESETS
 
 
 def disturbance(summary: Summary) -> Iterator[str]:
     """It comes before the answer, since it may have changed every figure."""
-    if count := sum(each.disturbed for each in summary.samples.values()):
+    count = sum(each.disturbed for each in summary.samples.values())
+    if count and not summary.manifest.slicing:
         yield (
             f"Other programs kept this machine busy during {counted(count, 'trial')} counted here, "
             "so these figures are disturbed. Stop those programs and run again."
@@ -42,8 +44,12 @@ def cautions(summary: Summary) -> Iterator[str]:
             "counted."
         )
     yield from capacity.cautions(summary)
-    if manifest.rounds and not summary.is_complete:
+    yield from manifest.remarks
+    if manifest.budget and not summary.is_complete:
+        yield f"The run is unfinished: it has {counted(summary.rounds, 'round')}."
+    elif manifest.rounds and not summary.is_complete:
         yield f"The run is unfinished: it has {summary.rounds} of {manifest.rounds} rounds."
+    yield from _method(summary)
     if manifest.rounds_planned:
         yield f"The lab had time for {manifest.rounds} of the {manifest.rounds_planned} rounds."
     if summary.is_preview:
@@ -63,6 +69,39 @@ def cautions(summary: Summary) -> Iterator[str]:
     yield from manifest.shortfalls
     yield from filter(None, [manifest.lab.caveat])
     yield from bypass.cautions(summary)
+
+
+def _method(summary: Summary) -> Iterator[str]:
+    manifest = summary.manifest
+    if manifest.slicing and (count := sum(each.disturbed for each in summary.samples.values())):
+        yield (
+            f"Other programs kept this machine busy during {counted(count, 'trial')}. Slices share "
+            "that out, so the gains hold, but the rates and the latencies are disturbed."
+        )
+    if manifest.cpus:
+        twins = any(each.on_all_cpus for each in manifest.variants)
+        others = ", except in the rows marked on all CPUs" if twins else ""
+        own = f"The server had {counted(len(manifest.cpus['server']), 'CPU')} to itself{others}."
+        if len(manifest.cpus["server"]) == 1:
+            own += " That hides contention between its threads, which --all-cpus would show."
+        yield own
+    if any(each.missed_its_rate for each in summary.samples.values()):
+        yield "The server did not always hold the fixed rate. Give a lower --rate."
+
+
+def method(summary: Summary) -> str:
+    """Say how the run measured, and why it ended."""
+    manifest = summary.manifest
+    if not (manifest.slicing or manifest.whole_trials):
+        return ""
+    said = [method_in_brief(manifest)]
+    if manifest.fixed_rate and not summary.gate:
+        said.append(f"The load was a fixed {manifest.fixed_rate:,} requests per second.")
+    if manifest.budget and summary.is_complete:
+        took = f"{counted(summary.rounds, 'round')} and {format_briefly(summary.progress.spent)}"
+        ending = "Nothing was left to settle" if summary.progress.is_settled else "The budget ended"
+        said.append(f"{ending} after {took} of measuring.")
+    return " ".join(said)
 
 
 def _spent_allowance(summary: Summary) -> Iterator[str]:

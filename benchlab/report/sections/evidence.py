@@ -47,6 +47,14 @@ class Profile:
             counts[frames[-1] if frames else ""] += count
         return counts
 
+    def callers(self, name: str) -> Counter[str]:
+        """Return the samples in the function itself, by its caller."""
+        counts: Counter[str] = Counter()
+        for frames, count in self._stacks:
+            if len(frames) > 1 and frames[-1] == name:
+                counts[frames[-2]] += count
+        return counts
+
     @cached_property
     def _names(self) -> set[str]:
         return {name for frames, _ in self._stacks for name in frames}

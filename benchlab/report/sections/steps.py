@@ -6,8 +6,9 @@ from dataclasses import replace
 from benchlab.analysis.best import best_of
 from benchlab.analysis.samples import Sample
 from benchlab.analysis.summary import Summary
-from benchlab.model.plan import BASELINE, FULL, Variant
+from benchlab.model.plan import BASELINE, FULL, Contrast, Variant
 from benchlab.report.document import Block, Chart, Table, Text
+from benchlab.report.sections.metrics import slower_replies
 from benchlab.report.sections.rows import Row, effect
 from benchlab.report.words import capitalized, listed, short, signed, span, unit
 
@@ -27,17 +28,20 @@ def answer(summary: Summary, server: str) -> Iterator[str]:
     if not (start := summary.reference_of(server)):
         return
     best, is_baseline = best_of(summary, server), start.name == BASELINE
-    metric, sample = best.metric if best else summary.manifest.lead, summary.samples[start.id]
+    metric = best.metric if best else summary.manifest.lead
+    sample = best.sides[0] if best else summary.samples[start.id]
     who = "The baseline" if is_baseline else f"The {start.name} configuration"
     did = f"{short(sample.average(metric))} {unit(summary.manifest, metric)}"
     if not sample.trials:
         yield f"{who} has no valid trial, so there is no answer."
         return
     if best:
-        reached = short(summary.samples[best.variant.id].average(metric))
+        where = "" if sample is summary.samples[start.id] else ", on all CPUs"
+        reached = short(best.sides[1].average(metric))
         yield (
             f"From {did}{'' if is_baseline else f' at {start.name}'} to {reached} with "
-            f"{_setup(best.variant)}: {signed(best.gain.estimate)} ({span(best.gain.interval)})."
+            f"{_setup(best.variant)}{where}: {signed(best.gain.estimate)} "
+            f"({span(best.gain.interval)})."
         )
     elif sample.limits and metric.kind == "rate":
         yield f"{who} did at least {did}; it was capped, so there is no total."
@@ -49,8 +53,11 @@ def answer(summary: Summary, server: str) -> Iterator[str]:
     steps.sort(key=lambda each: -abs(each.estimate or 0))
     for finding, lead in FINDINGS.items():
         found = (each for each in steps if (each.verdict.word, each.contrast.condition) == finding)
+        if finding == ("trade-off", False) and summary.manifest.fixed_rate:
+            lead = "What trades CPU against latency"
         if named := listed(f"{each.contrast.name} ({effect(each)})" for each in found):
             yield f"{lead}: {named}."
+    yield from slower_replies(summary, server)
 
 
 def _setup(variant: Variant) -> str:
@@ -75,11 +82,20 @@ def rows(summary: Summary, server: str) -> Iterator[tuple[Row, str | None]]:
             "in part": (each.unsupported or each.overridden) and not each.not_applied,
             f"over {before.name}": is_branch,
             "re-created": each.recreated,
-            f"{result.pairs} of {summary.rounds} rounds": 0 < result.pairs < summary.rounds,
+            "on all CPUs": each.on_all_cpus,
+            f"{result.pairs} of {summary.rounds} rounds": 0 < result.pairs < _rounds(summary, each),
         }
         sample = summary.samples[shown] if shown else Sample([])
         yield Row(manifest, each.name, sample, result, [m for m in marks if marks[m]]), shown
         previous = (each.after or previous) if each.kind == "step" else previous
+
+
+def _rounds(summary: Summary, contrast: Contrast) -> int:
+    """Return the rounds that it should have. With a budget, a settled contrast has fewer."""
+    if not summary.manifest.budget:
+        return summary.rounds
+    tried = [{trial.round for trial in summary.trials[name]} for name in contrast.sides]
+    return min(len(set.intersection(*tried)), summary.rounds) if tried else 0
 
 
 def anchor_of(summary: Summary, row: Row) -> str:

@@ -47,7 +47,9 @@ class Folds:
                 folds.append(self._of_step(step, row.result, steps.anchor_of(self.summary, row)))
                 shown |= {row.result.contrast.before, row.result.contrast.after}
         for each in others:
-            is_worth_showing = each.is_profiled or not (each.coordinates or each.name == CONTROL)
+            is_worth_showing = each.is_profiled or not (
+                each.coordinates or each.name == CONTROL or each.on_all_cpus
+            )
             if is_worth_showing and each.id not in shown:
                 folds.append(self._of_variant(each, first.id))
         return appendix("Step by step", "", *folds)

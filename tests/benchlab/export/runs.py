@@ -38,5 +38,5 @@ def write_run(path, experiment, factors=None, refused=(), untouched=None, cores=
         for each in plan.variants:
             cpu = {"cpu": dict.fromkeys(("process_cores", "host_cores"), product(each, cores, 1))}
             given = answers(1000 * product(each, factors, 2), server=cpu, client=cpu)
-            folder.add_trial(trial(given, number, each.name), manifest)
+            folder.add_trials([trial(given, number, each.name)], manifest)
     return plan

@@ -20,6 +20,7 @@ class StandInAgent:
         self.updated_kernel = self.holder = None
         self.outcomes_when_booted, self.probed = [], {}
         self.boots, self.trials, self.faults = 0, [], {}
+        self.groups, self.tried_out = [], {"most_servers": 100}
         self.trouble, self.is_down = lambda request: {}, False
         self.play = lambda request, **trouble: answers(**trouble)
 
@@ -42,6 +43,12 @@ class StandInAgent:
                 return calls.Claimed(held_by=None)
             case calls.Probe():
                 return calls.Probed(tried=[self.probed for _ in request.configurations])
+            case calls.PlaySlices(is_try_out=True):
+                trials = [answers()[self.host.name] for _ in request.trials]
+                return calls.Sliced(trials=trials, **self.tried_out)
+            case calls.PlaySlices():
+                self.groups.append([each.configuration.name for each in request.trials])
+                return calls.Sliced(trials=list(map(self._answer, request.trials)))
             case calls.Play():
                 role, trouble = self.host.name, self.trouble(request)
                 if request.profile:
