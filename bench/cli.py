@@ -9,6 +9,8 @@ from typing import Annotated
 import typer
 
 from bench import builds, bulk, bypass, checks, costs, machine, memory, report, speed, udp
+from bench.lab import agreement, precision, regressions
+from bench.lab.project import Project
 from bench.programs import Floors, Native
 from bench.rig import Rig
 from benchlab.cli.options import AsJson
@@ -28,6 +30,15 @@ PARTS = {
     "udp-generators": udp.generators,
     "bypass": bypass.servers,
 }
+# These take an hour and all of the CPUs, so they run only when they are named.
+LAB_PARTS = {
+    "precision": precision.precision,
+    "ladder": precision.ladder,
+    "agreement": agreement.agreement,
+    "diff-planted": regressions.planted,
+    "diff-identical": regressions.identical,
+}
+NAMES = ", ".join([*PARTS, *LAB_PARTS])
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_completion=False)
 
@@ -35,7 +46,7 @@ app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, add_com
 @app.command()
 def bench(
     parts: Annotated[
-        list[str] | None, typer.Argument(help=f"Any of {', '.join(PARTS)}. Default: all.")
+        list[str] | None, typer.Argument(help=f"Any of {NAMES}. Default: all up to bypass.")
     ] = None,
     build: Annotated[
         Path | None,
@@ -50,10 +61,10 @@ def bench(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure tserve, techo and twrk side by side with their peers and with floors."""
+    """Measure tserve, techo and twrk beside their peers and with floors, or the lab."""
     chosen = list(dict.fromkeys(parts or PARTS))
-    if unknown := [part for part in chosen if part not in PARTS]:
-        raise BadInput(f"There is no part '{unknown[0]}'. Choose from {', '.join(PARTS)}.")
+    if unknown := [part for part in chosen if part not in PARTS | LAB_PARTS]:
+        raise BadInput(f"There is no part '{unknown[0]}'. Choose from {NAMES}.")
     allowed = os.sched_getaffinity(0)
     cpu = max(allowed) if cpu is None else cpu
     if cpu not in allowed:
@@ -63,12 +74,14 @@ def bench(
     say("Building")
     floors = Floors(builds.build_floors())
     native = Native(prebuilt or builds.build_native())
-    os.sched_setaffinity(0, allowed - {cpu} or allowed)
     _, most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))
     with TemporaryDirectory(prefix="benchlab-bench-") as scratch:
+        project = Project(Path(scratch), repeats, say)
+        sections = {part: LAB_PARTS[part](project) for part in chosen if part in LAB_PARTS}
+        os.sched_setaffinity(0, allowed - {cpu} or allowed)
         rig = Rig(floors, native, Path(scratch), cpu, repeats, slices, say)
-        sections = {part: PARTS[part](rig) for part in chosen}
+        sections |= {part: PARTS[part](rig) for part in chosen if part in PARTS}
 
     command = f"`scripts/bench {' '.join(chosen)} --repeats {repeats} --slices {slices}`"
     facts = {"Command": command, **machine.describe(native.folder, chosen)}

@@ -35,6 +35,10 @@ def describe(native: Path, parts: Collection[str]) -> dict[str, str]:
         versions["OpenSSL"] = _version("openssl", "version")
     if {"generators", "bulk-http", "bulk-https"} & set(parts):
         versions["wrk"] = _version("wrk", "--version")
+    if {"precision", "agreement", "diff-planted", "diff-identical"} & set(parts):
+        versions["Go"] = _version("go", "version")
+    if "agreement" in parts:
+        versions["Node.js"] = _version("node", "--version")
     if "udp-generators" in parts:
         versions["dnsperf"] = _version("dnsperf", "-h")
     return {

@@ -4,6 +4,7 @@ Each look may give a false verdict, so each gets a small share of the error rate
 analysis gets the rest.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import cache, cached_property
@@ -45,6 +46,9 @@ class Progress:
             lambda last: look([t for t in run.trials if t.round <= last]) if last else set[str]()
         )
         self.spent = sum(each.wall_seconds or 0 for each in run.trials)
+        # A round that the lab had no time to finish lies past the budget's last.
+        most = run.manifest.budget.most_rounds if run.manifest.budget else math.inf
+        self._latest = max((each.round for each in run.trials if each.round <= most), default=0)
         self._taken: dict[str, list[float]] = defaultdict(list)
         for each in run.trials:
             self._taken[each.variant].append(each.wall_seconds or 0)
@@ -52,7 +56,7 @@ class Progress:
     @cached_property
     def rounds(self) -> int:
         """The number of rounds that have all of their trials."""
-        latest = max((each.round for each in self._run.trials), default=0)
+        latest = self._latest
         left = (each for batch in self._batches(latest, latest) for each in batch.trials)
         return latest - any(not each.is_profile for each in left)
 
@@ -62,8 +66,8 @@ class Progress:
         plan, trials = self._run.manifest, self._run.trials
         if not (plan.budget and plan.rounds):
             return self._design.batches(trials, {*self._run.profiles, *self._run.failed_profiles})
-        latest = max((each.round for each in trials), default=0)
-        has_time = self.seconds_per_round(self.unneeded) <= self.seconds_left
+        latest = self._latest
+        has_time = 0 < self.seconds_per_round(self.unneeded) <= self.seconds_left
         last = min(max(plan.rounds, latest + has_time), plan.budget.most_rounds)
         if self._batches(latest, latest):
             return self._batches(latest, max(latest, plan.rounds))

@@ -20,6 +20,8 @@ REBOOT_SECONDS = 45
 METAL_REBOOT_SECONDS = 1200
 SWITCH_SECONDS = 2
 """To apply a configuration and start its server."""
+START_SECONDS = 0.5
+"""For each server that alternates in slices. The host is switched in full only once in a call."""
 DOCKER_SECONDS = 5
 """To stop and start its daemon."""
 FOLDING_SECONDS = 5
@@ -76,7 +78,7 @@ class Estimate:
         extra = fmean(
             settle(v.options) + (DOCKER_SECONDS if v.recipe.image else 0) for v in variants
         )
-        return round(SWITCH_SECONDS + extra, 2)
+        return round((START_SECONDS if self.plan.slicing else SWITCH_SECONDS) + extra, 2)
 
     @property
     def trial(self) -> float:
@@ -100,26 +102,27 @@ class Estimate:
         plan = self.plan
         pause = self.lab.cool_down_seconds
         content = max(plan.protocol.seconds_to_prepare(each.options) for each in plan.variants)
-        start = CALLS_TO_START * CALL_SECONDS + self.switch
+        call = CALL_SECONDS + SWITCH_SECONDS
+        start = CALLS_TO_START * CALL_SECONDS + max(self.switch, SWITCH_SECONDS)
         parts = f"{self.switch:g} s to switch, {self.load:g} s of load"
         trials, calls, repeated, tried = len(to_do) - profiles, 0, self.trial, 0
         if plan.slicing and trials:
             calls = sum(len(batch.calls(plan)) for batch in batches) - profiles
-            repeated = round(CALL_SECONDS + self.trial * trials / calls)
+            repeated = round(call + self.trial * trials / calls)
             tried = len(plan.builds)
             parts += f", of which {self.measured:g} s are measured in slices"
         else:
             parts = f"{CALL_SECONDS} s for SSM, {parts}"
         cool_downs = min(most_cool_downs(plan), len(to_do))
         again = f"{pause:g} s, the {'slices' if plan.slicing else 'trial'} again"
-        try_out = CALL_SECONDS + 2 * (self.switch + self.lab.warmup_seconds)
+        try_out = call + 2 * (self.switch + self.lab.warmup_seconds)
         every = [
             Term(builds, "builds", BUILD_SECONDS, "with their toolchains"),
             Term(builds, "first starts", start, f"{CALLS_TO_START} calls, a switch"),
             Term(tried, "try-outs", try_out, "two servers side by side"),
             Term(1, "preparation", content, "the content"),
             Term(trials, "trials", self.trial, parts),
-            Term(calls, "their calls", CALL_SECONDS, "SSM, once for all that alternate"),
+            Term(calls, "their calls", call, "SSM and a full switch, once for all that alternate"),
             Term(profiles, "profiles", self.profile, "a trial, and the folding"),
             Term(most_reboots(batches), "reboots", self.reboot, "the reboot, and two calls"),
             Term(cool_downs, "cool-downs", pause + repeated, f"at most; {again}"),

@@ -24,7 +24,7 @@ def replies_to(hosts, plan, configuration, seconds, **options):
     scheduled = _scheduled(plan, configuration, **options)
     if hosts.lab.shares_machine:  # A run's probe would leave these out.
         plan = plan.having(client=plan.client.without(INSTRUMENT))
-    return play(hosts, plan.having(duration_seconds=seconds), scheduled)
+    return play(hosts, plan.having(duration_seconds=seconds), [scheduled])[0]
 
 
 def line_of(hosts, plan, configuration, seconds, **options):

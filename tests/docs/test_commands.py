@@ -93,8 +93,8 @@ def test_it_parses_with_valid_settings_steps_and_servers(command, folder):
         plan_of(given)
     if given.get("p99"):
         parse_limit(given["p99"], labs.reply_timeout_seconds(given["on"]))
-    if "time" in given:
-        parse_seconds(" ".join(given["time"]))
+    if time := given.get("time"):
+        parse_seconds(time if isinstance(time, str) else " ".join(time))
 
 
 @pytest.mark.parametrize("command", [c for c in SHOWN if c[0] in NEED_NO_LAB], ids=" ".join)

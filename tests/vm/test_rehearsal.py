@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -12,6 +13,8 @@ from benchlab.analysis.summary import Summary
 from benchlab.aws.names import HOST_GRACE_SECONDS
 from benchlab.designs import design_of
 from benchlab.designs.ladder import Ladder
+from benchlab.designs.schedule import ScheduledTrial
+from benchlab.errors import BenchlabError
 from benchlab.experiments import Change, load_experiment
 from benchlab.export.selection import select
 from benchlab.export.shell import shell_files
@@ -24,12 +27,14 @@ from benchlab.labs.vm.readiness import wait_until_ready
 from benchlab.lifecycle.round_trip import round_trip_us
 from benchlab.lifecycle.status import tuning_in_force
 from benchlab.model.run import Invocation
-from benchlab.runner.launch import measure
+from benchlab.runner.launch import measure, resolve
+from benchlab.runner.method import with_method
+from benchlab.runner.play import play
 from benchlab.store.folder import RunFolder
 from tests.benchlab.by_hand import lines_of
 from tests.benchlab.made_up import make_plan
 from tests.stacks.synthesis import synthesize
-from tests.vm import deployed, expiry, file_server, placement, ssm_package
+from tests.vm import deployed, expiry, file_server, placement, slices, ssm_package
 from tests.vm.expected import APPLICATION_STEP, CLIENT, EXTREME, STOCK, UNSAFE
 from tests.vm.guests import as_user, attempt, boot_count, booted_at, reboot, sh, wait_for_startup
 from tests.vm.readback import FIND_NIC, assert_tuned, read_server
@@ -332,6 +337,37 @@ def test_interrupts_really_move_between_pinned_and_unpinned_trials_in_both_order
     assert [trial["reasons"] for trial in trials] == [[]] * 4
     found = [placement.main_cpus(trial["interrupts"]["server"]) for trial in trials]
     assert found == [placement.CROSSED, placement.PINNED] * 2
+
+
+@pytest.mark.full
+def test_servers_and_live_tunings_alternate_in_slices(pair, tmp_path):
+    measure(lab_of(*pair), slices.plan(3), folder := RunFolder(tmp_path), Invocation(), print)
+
+    run = folder.read()
+    assert (run.manifest.whole_trials, run.manifest.slicing.most_at_once >= 4) == (None, True)
+    assert_measured(tmp_path, "vm")
+    assert sh(pair.server, f"{slices.STOPPED}; {slices.EXTRA_SERVERS}") == ""
+    assert_tuned(pair.server, EXTREME)
+    assert_client_is_served(pair)
+
+
+@pytest.mark.full
+def test_an_agent_that_is_killed_during_slices_leaves_no_stopped_server(pair):
+    kill = f"""
+        until [ -n "$({slices.STOPPED})" ]; do sleep 1; done
+        kill -9 $(pgrep -f '^python3 -m agent .* call slices')
+    """
+    with file_server.held(pair) as hosts, ThreadPoolExecutor() as pool:
+        plan = with_method(resolve(hosts, slices.plan(60)), hosts.lab)
+        playing = pool.submit(play, hosts, plan, [ScheduledTrial(1, v) for v in plan.variants])
+        sh(pair.server, kill)
+        assert isinstance(playing.exception(), BenchlabError)
+        sh(
+            pair.server,
+            f'while [ -n "$({slices.STOPPED}; {slices.EXTRA_SERVERS})" ]; do sleep 1; done',
+        )
+    assert_tuned(pair.server, EXTREME)
+    assert_client_is_served(pair)
 
 
 @pytest.mark.full

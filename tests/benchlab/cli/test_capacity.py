@@ -95,6 +95,8 @@ def test_a_resumed_search_makes_the_trials_of_an_unbroken_one(simulated, benchla
 
     resumed = benchlab("capacity", "--resume=run", "--json").data
 
+    for trial in (*resumed["trials"], *whole["trials"]):
+        del trial["wall_seconds"]
     assert (resumed["trials"], resumed["complete"]) == (whole["trials"], True)
     assert resumed["configurations"] == whole["configurations"]
     assert "already complete" in benchlab("run", "--resume=run").err

@@ -38,7 +38,7 @@ def stop_after(rented, count):
 
 
 def test_every_folder_is_measured_untouched_and_fully_tuned_and_ranked(run, rented, benchlab):
-    done = run("frameworks", "--json")
+    done = run("frameworks", "--json", "--rounds=8")
 
     ends = [(name, end) for name in SERVERS for end in ("baseline", "full")]
     made = [(server, wanted.name) for server, wanted, _ in rented.trials]
@@ -159,7 +159,7 @@ def test_a_resumed_run_goes_on_in_order_and_without_a_server_that_no_longer_star
     run, rented, benchlab
 ):
     stop_after(rented, 12)
-    assert "--resume out" in run("frameworks", "--rounds", "3").err
+    assert "--resume out" in run("frameworks", "--rounds", "3", "--whole-trials").err
     stop_after(rented, 14)
     assert benchlab("run", "--resume", "out").status == 1
     assert rented.trials[13] == rented.trials[12]
@@ -200,7 +200,7 @@ def test_slow_builds_are_refused_afterwards_and_not_allowed_for_twice(run, rente
     rented.minutes_left, rented.minutes_a_build = 30, 5
     assert "benchlab extend" in run("frameworks").error
     assert (len(rented.built), rented.trials) == (3, [])
-    rented.minutes_left = 17
+    rented.minutes_left = 19
     assert run("frameworks").status == 0
 
 

@@ -4,16 +4,13 @@ import json
 import os
 import signal
 import subprocess
-import sys
-import sysconfig
-import time
 import uuid
-from pathlib import Path
 
 import pytest
 
 from benchlab.paths import PACKAGE
 from benchlab.store.folder import RunFolder
+from tests.benchlab.cli.processes import as_an_ordinary_user, marked_processes, wait_for
 
 pytestmark = pytest.mark.usefixtures("steady_machine")
 
@@ -35,24 +32,6 @@ def host_state():
     return subprocess.run(["sh", "-c", HOST_WIDE], capture_output=True, text=True).stdout
 
 
-def marked_processes(mark):
-    found = []
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            if mark.encode() in (process / "environ").read_bytes():
-                found.append((process / "comm").read_text().strip())
-        except OSError:
-            continue
-    return found
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def test_measures_both_engines_and_writes_the_runs_folder(tmp_path):
     before = host_state()
 
@@ -68,10 +47,12 @@ def test_measures_both_engines_and_writes_the_runs_folder(tmp_path):
         trial["configuration"]: trial
         for trial in map(json.loads, (folder / "trials.jsonl").read_text().splitlines())
     }
-    assert set(trials) == {"baseline", "control", "locality", "io-uring"}
+    twins = {f"{name}@all-cpus" for name in ("baseline", "locality", "io-uring")}
+    assert set(trials) == {"baseline", "control", "locality", "io-uring", *twins}
+    assert description["slicing"]
     for name, trial in trials.items():
         assert trial["valid"]
-        assert f"{trial['requests_per_second']:,.0f}" in next(
+        assert name in twins or f"{trial['requests_per_second']:,.0f}" in next(
             line for line in done.stdout.splitlines() if line.startswith(f"{name}  ")
         )
         for role in ("server", "client"):
@@ -81,6 +62,7 @@ def test_measures_both_engines_and_writes_the_runs_folder(tmp_path):
         assert call in (folder / f"profiles/{name}.folded").read_text()
     steps = json.loads((folder / "summary.json").read_text())["steps"]
     assert [step["verdict"] == "not-applied" for step in steps] == [False, True, False, False]
+    assert [step["on_all_cpus"] for step in steps] == [False, False, True, False]
     assert "all of mitigations" in done.stdout.partition("Not applied:")[2]
     page = (folder / "report.html").read_text()
     assert "--steps mitigations,locality,io-uring --rounds 1 --duration 0.2s" in page
@@ -89,21 +71,7 @@ def test_measures_both_engines_and_writes_the_runs_folder(tmp_path):
 
 @pytest.mark.full
 def test_works_without_root_and_says_what_it_could_not_tune(tmp_path):
-    # An ordinary user may be unable to reach the interpreter or the clone where they are.
-    script = f"""
-        mount -t tmpfs none /mnt; cd /mnt; mkdir python packages clone; mkdir -m 777 work
-        mount --bind "$1" python; mount --bind "$2" packages; mount --bind "$3" clone; cd work
-        exec setpriv --reuid=65534 --regid=65534 --clear-groups env -i PATH=/usr/bin:/bin \
-            LD_LIBRARY_PATH=/mnt/python/lib \
-            PYTHONPATH=/mnt/clone:/mnt/packages:/mnt/clone/tests/steady \
-            /mnt/python/bin/python3.{sys.version_info.minor} -m benchlab \
-            run --json {" ".join(SHORT)}
-    """
-    places = [sys.base_prefix, sysconfig.get_path("purelib"), PACKAGE.parent]
-    as_nobody = ["unshare", "--mount", "sh", "-ec", script, "sh", *places]
-    command = as_nobody if os.geteuid() == 0 else [*COMMAND, "--json", *SHORT]
-
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    done = as_an_ordinary_user(f"$BENCHLAB run --json {' '.join(SHORT)}", tmp_path)
 
     assert done.returncode == 0, done.stderr
     summary = json.loads(done.stdout)

@@ -13,7 +13,7 @@ import pytest
 
 from benchlab import agents
 from benchlab.labs import aws
-from benchlab.runner import estimate, hosts, pace
+from benchlab.runner import estimate, hosts, loop, pace
 from tests.benchlab.runner.stand_ins import StandInAgent
 
 pytestmark = pytest.mark.full
@@ -37,7 +37,8 @@ class SlowAgent(StandInAgent):
         self.ssm_host, self.account, self.instance = host, account, getattr(account, role)
 
     def call(self, request, holder=None, timeout=600):
-        work = 2 + request.warmup + request.duration if request.call == "trial" else 0
+        trials = [request] if request.call == "trial" else getattr(request, "trials", [])
+        work = sum(2 + each.warmup + each.duration for each in trials)
         self.ssm_host.run(["sleep", str((CALL_SECONDS + work) / SPEED)], timeout=timeout)
         if request.call == "booted":
             return agents.Booted(boot_id=self.instance.boot_id.read_text(), settled=True, kernel="")
@@ -68,6 +69,7 @@ def test_with_slow_calls_and_reboots_the_default_run_is_complete_before_the_dead
 
     monkeypatch.setattr(estimate, "datetime", SimpleNamespace(now=now))
     monkeypatch.setattr(pace, "time", clock)
+    monkeypatch.setattr(loop, "time", clock)
     monkeypatch.setattr(agents, "time", clock)
     monkeypatch.setattr(aws, "open_lab", partial(aws.open_lab, clock=clock))
     monkeypatch.setattr(hosts, "Agent", partial(SlowAgent, account))

@@ -8,17 +8,16 @@ import time
 import uuid
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import pytest
 
-from benchlab.calls import Play
 from benchlab.experiments import Experiment, load_experiment
 from benchlab.labs import local
 from benchlab.paths import PACKAGE
 from benchlab.runner.hosts import hold_hosts
 from benchlab.runner.launch import resolve
+from benchlab.runner.play import requests_for
 from tests.benchlab.by_hand import line_of
 from tests.benchlab.made_up import make_plan
 
@@ -177,8 +176,11 @@ def test_a_client_whose_command_is_held_up_is_named(lab, trial, monkeypatch):
         finally:
             called_off.set()
 
+    def impatient(*given):
+        return {name: each.having(join_timeout=2) for name, each in requests_for(*given).items()}
+
     monkeypatch.setattr(host, "run", held_up)
-    monkeypatch.setattr("benchlab.runner.play.Play", partial(Play, join_timeout=2))
+    monkeypatch.setattr("benchlab.runner.play.requests_for", impatient)
 
     (reason,) = faults(trial())
     assert "client2 did not reach port 8080 within 2 s of the first" in reason

@@ -425,7 +425,8 @@ def test_the_default_run_fits_the_default_hour_by_the_sum_that_is_shown(account,
     account.remove_lab()
     plan = benchlab("plan", "--json").data
     terms = {term["what"]: (term["count"], term["seconds_each"]) for term in plan["run_terms"]}
-    assert (terms["trials"], terms["reboots"]) == ((8 * 14, 3 + 2 + 6), (8 * 2 + 1, 45 + 2 * 3))
+    assert (terms["trials"], terms["reboots"]) == ((8 * 14, 0.5 + 12.5), (8 * 2 + 1, 45 + 2 * 3))
+    assert terms["their calls"] == (8 * 4, 3 + 2)
     assert plan["run_seconds"] == sum(count * each for count, each in terms.values()) <= 50 * 60
     out = benchlab("plan").out
     assert "17 reboots      x   51 s =    867 s" in out

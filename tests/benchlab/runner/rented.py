@@ -12,7 +12,7 @@ import pytest
 
 from benchlab import calls
 from benchlab.cli import labs
-from benchlab.runner import estimate, pace
+from benchlab.runner import estimate, loop, pace
 from benchlab.seam import CloudDetails
 from benchlab.servers import loading
 from tests.benchlab.made_up import answers
@@ -48,6 +48,7 @@ class Rented:
         self._now = datetime.now(UTC)
         monkeypatch.setattr(estimate, "datetime", self)
         monkeypatch.setattr(pace, "time", self)
+        monkeypatch.setattr(loop, "time", self)
         self.call_seconds = self.trial_seconds = self.reboot_seconds = 0
         self._plain_boot, self.server.await_boot = self.server.await_boot, self._await_boot
 
@@ -56,6 +57,9 @@ class Rented:
 
     def monotonic(self):
         return self._now.timestamp()
+
+    def sleep(self, seconds):
+        self._now += timedelta(seconds=seconds)
 
     def _await_boot(self, old_boot):
         self._now += timedelta(seconds=self.reboot_seconds)
@@ -73,7 +77,10 @@ class Rented:
 
     def _call(self, request, holder=None, timeout=0):
         name, server = request.call, hasattr(request, "recipe") and request.recipe.name
-        self._now += timedelta(seconds=self.call_seconds + self.trial_seconds * (name == "trial"))
+        trials = [request] if name == "trial" else []
+        if name == "slices" and not request.is_try_out:
+            trials = request.trials
+        self._now += timedelta(seconds=self.call_seconds + self.trial_seconds * len(trials))
         if name == "has-server":
             return calls.Built(built=server in self.built)
         if name in ("build-server", "try-server"):
@@ -83,9 +90,9 @@ class Rented:
                 self.built.append(server)
                 self._now += timedelta(minutes=self.minutes_a_build)
             return calls.Started()
-        if name == "trial" and not request.profile:
-            self.trials.append((server, request.configuration, request.warmup))
-            self.asked.put((server, request.configuration))
+        for each in (each for each in trials if not each.profile):
+            self.trials.append((each.recipe.name, each.configuration, each.warmup))
+            self.asked.put((each.recipe.name, each.configuration))
         return self._plain_call(request, holder, timeout)
 
     def _play(self, request, **_):

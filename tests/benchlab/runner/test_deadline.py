@@ -13,8 +13,8 @@ SPENT = {"counters": {"pps_allowance_exceeded": 1e6}}
 
 @pytest.fixture
 def slow(rented):
-    rented.minutes_left = 52
-    rented.call_seconds, rented.trial_seconds, rented.reboot_seconds = 6, 8, 90
+    rented.minutes_left, rented.noise = 52, 0.1  # So that nothing is settled early.
+    rented.call_seconds, rented.trial_seconds, rented.reboot_seconds = 6, 13, 90
     return rented
 
 
@@ -29,7 +29,7 @@ def minutes_to_spare(rented):
 
 @pytest.mark.parametrize("words", [(), ("frameworks", "--rounds=8")])
 def test_it_ends_after_the_last_whole_round_that_fits(slow, run, benchlab, words):
-    slow.minutes_left = 40 if words else 52
+    slow.minutes_left = 44 if words else 52
 
     done = run(*words)
 
@@ -49,7 +49,7 @@ def test_the_extension_that_it_offers_saves_every_round_of_the_same_run(slow, ru
     said = []
 
     def extend_in_the_second_round(server):
-        if len(slow.trials) == 20:
+        if len(slow.trials) >= 20 and not said:
             said.append(capsys.readouterr().err)
             slow.ends += timedelta(minutes=int(re.findall(r"benchlab extend (\d+)m", said[0])[-1]))
         return {}
@@ -63,7 +63,7 @@ def test_the_extension_that_it_offers_saves_every_round_of_the_same_run(slow, ru
 
 def test_a_lab_that_slows_down_within_a_round_is_still_put_back_in_time(slow, run):
     def slow_down(server):
-        if len(slow.trials) == 72:
+        if len(slow.trials) >= 72:
             slow.trial_seconds = 50
         return {}
 
@@ -89,7 +89,7 @@ def test_the_default_run_begins_with_time_for_three_rounds_and_a_given_number_do
 
 def test_a_spent_packet_allowance_gets_a_pause_and_another_try(rented, run):
     rented.server.trouble = lambda request: SPENT if len(rented.trials) == 2 else {}
-    done = run("--steps=noqueue", "--rounds=2")
+    done = run("--steps=noqueue", "--rounds=2", "--whole-trials")
     second, third = done.data["trials"][1:3]
     assert (second["retried"], second["reasons"]) == (
         True,
@@ -99,9 +99,12 @@ def test_a_spent_packet_allowance_gets_a_pause_and_another_try(rented, run):
     assert "isolated-server" not in Path("out/report.html").read_text()
 
 
-def test_if_pauses_do_not_help_they_stop_and_the_report_names_the_preset(rented, run):
+@pytest.mark.parametrize(("flags", "repeated"), [(["--whole-trials"], 2), ([], 2 * 3)])
+def test_if_pauses_do_not_help_they_stop_and_the_report_names_the_preset(
+    rented, run, flags, repeated
+):
     rented.server_type, rented.server.trouble = "c5n.xlarge", lambda request: SPENT
-    trials = run("--steps=noqueue", "--rounds=2").data["trials"]
-    assert [each["retried"] for each in trials] == [True] * 2 + [False] * 6
-    assert all(each["valid"] and each["lower_bound"] for each in trials[2:])
+    trials = run("--steps=noqueue", "--rounds=2", *flags).data["trials"]
+    assert [each["retried"] for each in trials] == [True] * repeated + [False] * 6
+    assert all(each["valid"] and each["lower_bound"] for each in trials[repeated:])
     assert "-c preset=isolated-server" in Path("out/report.html").read_text()

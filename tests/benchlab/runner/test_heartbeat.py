@@ -83,7 +83,7 @@ def test_a_trial_has_a_longer_lease_in_place_of_the_heartbeat(lab, plan, seconds
 
     agents["server"].trouble = during_trial
     with hold_hosts(replace(seam, warmup_seconds=0), "a3", seconds, print) as hosts:
-        play(hosts, plan.having(duration_seconds=seconds), ScheduledTrial(1, plan.variants[0]))
+        play(hosts, plan.having(duration_seconds=seconds), [ScheduledTrial(1, plan.variants[0])])
         assert renewals.come("server", 30)
     assert seen == [(overruns, pytest.approx(heartbeat.SILENCE_SECONDS, abs=1))]
 

@@ -149,4 +149,4 @@ def test_a_client_that_is_gone_ends_the_run():
     hosts.agents = {name: StandInAgent(name.rstrip("2")) for name in hosts.agents}
     hosts.agents["client2"].faults["trial"] = HostUnreachable("client2 did not answer")
     with pytest.raises(HostUnreachable, match="client2"):
-        play(hosts, manifest_for(), ScheduledTrial(1, manifest_for().variants[0]))
+        play(hosts, manifest_for(), [ScheduledTrial(1, manifest_for().variants[0])])

@@ -125,7 +125,10 @@ def test_a_resumed_run_has_the_trials_of_an_unbroken_one(lab, count):
     assert (is_finished(lab.folder), len(run.profiles)) == (True, 3)
     lab.folder.path.joinpath("trials.jsonl").unlink()
     lab.run()
-    assert lab.folder.read().trials == run.trials
+    again, resumed = (
+        [t.having(wall_seconds=0) for t in r.trials] for r in (lab.folder.read(), run)
+    )
+    assert again == resumed
 
 
 @pytest.mark.parametrize("cut", [1, 40])

@@ -84,11 +84,11 @@ class Load:
     def warm_up(self, burst: Burst, interrupts: InterruptMeter) -> Answer:
         began = time.monotonic()
         totals = self._run(burst)
-        # A server that is slower than the warm-up shows only in the wait for its last replies.
-        waited = time.monotonic() - began - sum(burst)
+        # If no request was sent in the measured half, all were waiting for earlier ones.
+        latency = totals.latency or time.monotonic() - began
         self._send("forget", 0)
         self._meters = Meters(self._machine, lambda: [self._twrk.pid], interrupts)
-        return totals._replace(latency=totals.latency or waited)
+        return totals._replace(latency=latency)
 
     def measure(self, burst: Burst) -> Answer:
         with self._meters.counting():

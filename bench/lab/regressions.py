@@ -1,0 +1,105 @@
+"""How often benchlab diff finds a planted slowdown, and how often one that is not there."""
+
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from bench.figures import Figure, Section, Target
+from bench.lab.project import Project, Ran
+from benchlab.analysis.gate import PASS, REGRESSION, Gate
+
+PLANTED, HASHES_TO_CALIBRATE = 0.05, 50
+RUNS_PLANTED, RUNS_IDLE, RUNS_BUSY = 4, 6, 2
+"""For each repeat."""
+NEIGHBOUR = """
+import os, random, time
+parent = os.getppid()
+while os.getppid() == parent:
+    until = time.monotonic() + random.uniform(0.05, 2)
+    while time.monotonic() < until:
+        bytearray(1 << 22)
+    time.sleep(random.uniform(0.05, 1))
+"""
+
+
+def planted(project: Project) -> Section:
+    project.commit()
+    _plant(project, HASHES_TO_CALIBRATE)
+    fall = _fall_in_rate(_diff(project, "--rounds=10"))
+    # Each hash adds the same time to a request, which is the inverse of the rate.
+    hashes = round(HASHES_TO_CALIBRATE * (PLANTED / (1 - PLANTED)) / (fall / (1 - fall)))
+    _plant(project, hashes)
+    runs = [_diff(project) for _ in range(RUNS_PLANTED * project.repeats)]
+    project.git("checkout", ".")
+    falls = [100 * _fall_in_rate(each) for each in runs]
+    figures = [
+        Figure("planted", "% fall in the rate", falls, note=f"{hashes} more hashes per request"),
+        _share("planted", runs, REGRESSION, Target(least=95)),
+        *_times("planted", runs, Target(least=50)),
+    ]
+    return Section("diff of a Go server with a planted slowdown", figures)
+
+
+def identical(project: Project) -> Section:
+    project.commit()
+    idle, busy = [], []
+    for _ in range(project.repeats):
+        idle += [_diff(project) for _ in range(RUNS_IDLE)]
+        with _busy_neighbour():
+            busy += [_diff(project) for _ in range(RUNS_BUSY)]
+    figures = [
+        _share("all runs", idle + busy, REGRESSION, Target(most=0)),
+        _share("idle machine", idle, PASS, Target(least=90)),
+        *_times("idle machine", idle),
+        _share("busy neighbour", busy, PASS),
+        *_times("busy neighbour", busy),
+    ]
+    return Section("diff of a Go server with itself", figures)
+
+
+@contextmanager
+def _busy_neighbour() -> Iterator[None]:
+    """It takes a CPU and memory bandwidth for random spells, and ends when its parent does."""
+    with subprocess.Popen([sys.executable, "-c", NEIGHBOUR]) as neighbour:
+        try:
+            yield
+        finally:
+            neighbour.kill()
+
+
+def _plant(project: Project, hashes: int) -> None:
+    (project.folder / "go/work.go").write_text(f"package main\n\nconst extraHashes = {hashes}\n")
+
+
+def _diff(project: Project, *flags: str) -> Ran:
+    ran = project.benchlab("diff", "main", "--server=go", *flags)
+    project.progress(f"  {_gate(ran).verdict} after {ran.measuring_seconds:.0f} s")
+    return ran
+
+
+def _gate(ran: Ran) -> Gate:
+    assert ran.summary.gate
+    return ran.summary.gate
+
+
+def _fall_in_rate(ran: Ran) -> float:
+    gain = _gate(ran).checks["rate"].gain
+    assert gain
+    return -gain.estimate
+
+
+def _share(subject: str, runs: Sequence[Ran], verdict: str, target: Target | None = None) -> Figure:
+    counts = Counter(_gate(each).verdict for each in runs)
+    note = ", ".join(f"{count} {word}" for word, count in counts.most_common())
+    return Figure(subject, f"% with {verdict}", [100 * counts[verdict] / len(runs)], target, note)
+
+
+def _times(subject: str, runs: Sequence[Ran], early: Target | None = None) -> list[Figure]:
+    share = sum(each.summary.progress.is_settled for each in runs) / len(runs)
+    return [
+        Figure(subject, "% that ended early", [100 * share], early),
+        Figure(subject, "seconds of measuring", [each.measuring_seconds for each in runs]),
+        Figure(subject, "seconds in all", [each.seconds for each in runs]),
+    ]

@@ -1,0 +1,4 @@
+package main
+
+// The benchmark rewrites this file to plant a slowdown.
+const extraHashes = 0
