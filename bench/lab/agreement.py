@@ -28,12 +28,12 @@ class Effect:
 
 
 EFFECTS = [
-    Effect("Go, GOGC from 100 to 400", "go", 'options.gc = "rare"'),
-    Effect("Node.js, without its optimizing compiler", "node", 'options.jit = "unoptimized"'),
+    Effect("Go, GOGC from 100 to 400", "catalogue", 'options.gc = "rare"'),
+    Effect("Node.js, without its optimizing compiler", "basket", 'options.jit = "unoptimized"'),
     Effect("tserve, with connection tracking", "tserve", "tunings.conntrack-rule = true"),
     Effect(
         "Go, waiting 55 ms instead of 50",
-        "go",
+        "catalogue",
         'options.wait = "long"',
         baseline='options.wait = "short"',
         duration="1s",

@@ -23,7 +23,7 @@ def half_width(gain: Gain | None) -> float:
 
 def precision(project: Project) -> Section:
     figures = []
-    for server in ("tserve", "go"):
+    for server in ("tserve", "catalogue"):
         widths: dict[str, list[float]] = defaultdict(list)
         for _ in range(project.repeats):
             for method, flags in METHODS.items():

@@ -74,7 +74,7 @@ def _plant(project: Project, hashes: int) -> None:
 
 
 def _diff(project: Project, *flags: str) -> Ran:
-    ran = project.benchlab("diff", "main", "--server=go", *flags)
+    ran = project.benchlab("diff", "main", "--server=catalogue", *flags)
     project.progress(f"  {_gate(ran).verdict} after {ran.measuring_seconds:.0f} s")
     return ran
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from benchlab.analysis.looks import LOOKS
@@ -108,6 +108,10 @@ class Gate:
         else:
             is_shown, word = interval[0] >= bound, PASS
             rounds = rounds_to_clear(gain, bound, self._within_alpha)
+        if interval[1] - interval[0] > abs(bound):
+            # So wide an interval does not show that the change lies near the margin.
+            halfway = rounds_to_clear(replace(gain, estimate=bound / 2), bound, self._within_alpha)
+            rounds = min(filter(None, [rounds, halfway]), default=None)
         if is_shown and gain.rounds >= least:
             return word, None
         return INCONCLUSIVE, least if is_shown else rounds and max(rounds, least)

@@ -49,7 +49,7 @@ def answer(summary: Summary) -> Iterator[str]:
             more = format_briefly(max(seconds - summary.progress.spent, 1))
             yield f"It needs about {more} more: run it again with --time {format_briefly(seconds)}."
         elif gate.open:
-            yield "The change is too near to its margin for more time to settle it."
+            yield "The change is too near to its margin, or too noisy, for more time to settle it."
     if ungated := _changes(gate, REGRESSION, is_gated=False):
         yield f"Outside the gate, {ungated}."
     better = (
