@@ -192,7 +192,7 @@ class PlaySlices(Request[Sliced], call="slices"):
     servers: list[int]
     """For each trial, the position of the first trial that has the same running server."""
     seed: int
-    shortest_slice: float
+    shortest_slices: list[float]
     is_try_out: bool = False
 
 

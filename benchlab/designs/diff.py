@@ -7,12 +7,15 @@ from benchlab.designs.capabilities import Capabilities
 from benchlab.designs.schedule import ScheduledTrial
 from benchlab.model.plan import Plan, Revision, Variant
 from benchlab.model.trial import Trial
+from benchlab.seam import Lab
 from benchlab.servers import Recipe
 from benchlab.servers.revisions import Repository
 
 DEFAULT_MARGINS = {"rate": 0.02, "cpu": 0.02}
 SHARE_HELD = 0.5
 """Of the slower side's rate. Nearer to the limit, the p99 is mostly queueing, and very noisy."""
+LOCAL_CONNECTIONS = 64
+"""With no network these saturate a server. More would only queue, and so lengthen the slices."""
 LEAST_RATE = 8
 """Each client needs a share of it."""
 
@@ -55,6 +58,16 @@ class Diff(Design):
             again = each.then(f"{each.name}@fixed-rate", [], f"{each.description}, at a fixed rate")
             variants.append(again.having(follows=each.name, is_profiled=False))
         return plan.having(variants=variants, remarks=remarks)
+
+    def in_lab(self, lab: Lab) -> Plan:
+        plan = super().in_lab(lab)
+        if not lab.shares_machine:
+            return plan
+        load = self.experiment.load.model_copy(update={"connections": LOCAL_CONNECTIONS})
+        return plan.having(
+            experiment=self.experiment.model_copy(update={"load": load}),
+            variants=[each.having(load=load) for each in plan.variants],
+        )
 
     def part(self, recipe: Recipe, host: Capabilities) -> Part:
         return Part(self.plan.variants or [self.start(recipe)], [])

@@ -128,7 +128,7 @@ def _lab(progress: Progress, clients: int) -> Iterator[Lab]:
             warmup_seconds=0.2,
             trial_seconds=0.5,
             sliced_trial_seconds=0.5,
-            slice_seconds=0.05,
+            slice_seconds=0.015,
             budget_seconds=90,
             cpus=_cpus_by_role(),
             cool_down_seconds=1,

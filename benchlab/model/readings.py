@@ -48,6 +48,8 @@ class Cpu(Record):
     busiest_cpu: float
     cpus: Number
     ssm_cores: float = 0
+    agent_cores: Absent[float] = None
+    """In slices, where the agent reads its meters many times a second."""
 
 
 MeteredCpu = Annotated[Cpu | None, BeforeValidator(lambda readings: readings or None)]

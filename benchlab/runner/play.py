@@ -22,6 +22,8 @@ CALL_OFF_SECONDS = 30
 LONGEST_REPLY_SECONDS = 30
 START_SECONDS, LONGEST_START_SECONDS = 3, 60
 """For each server that alternates in slices."""
+FIXED_RATE_SLICE_SECONDS = 0.1
+"""At least. A server's first replies after a rest are slow, and would be its p99."""
 
 
 def play(hosts: Hosts, plan: Plan, group: Sequence[ScheduledTrial]) -> list[dict[str, Played]]:
@@ -86,13 +88,14 @@ def slices_for(lab: Lab, plan: Plan, group: Sequence[ScheduledTrial]) -> dict[st
     each_trial = [requests_for(lab, plan, each) for each in group]
     positions = {each.variant.id: position for position, each in enumerate(group)}
     servers = [positions.get(each.variant.follows or "", i) for i, each in enumerate(group)]
+    shortest = [max(lab.slice_seconds, FIXED_RATE_SLICE_SECONDS if t.rate else 0) for t in group]
     seed = random.Random(f"{plan.seed} {group[0].round} {group[0].variant.id}").getrandbits(32)
     return {
         host: PlaySlices(
             trials=[each[host].having(position=i) for i, each in enumerate(each_trial)],
             servers=servers,
             seed=seed,
-            shortest_slice=lab.slice_seconds,
+            shortest_slices=shortest,
         )
         for host in each_trial[0]
     }

@@ -50,7 +50,8 @@ def record_trial(
         trial = trial.having(cpu_us_per_request={k: 1e6 * n / rate for k, n in cores.items()})
         if manifest.lab.shares_machine:
             # Idle time is measured, whereas ticks can overstate a bursty load by a fifth.
-            others = max(0.0, (server.cpu.awake_cores or 0) - sum(cores.values()))
+            ours = sum(cores.values()) + (client.cpu.agent_cores or 0)
+            others = max(0.0, (server.cpu.awake_cores or 0) - ours)
             trial = trial.having(other_cores=round(others, 4))
         if load.datagrams:
             drops = {role: _drops(each, load) for role, each in counters.items()}

@@ -6,7 +6,7 @@ from benchlab.model.plan import Plan
 from benchlab.runner.hosts import Hosts
 from benchlab.runner.play import exchange, slices_for
 
-LONGEST_SLICE_SECONDS = 1
+SHORTEST_TRY_SECONDS, LONGEST_SLICE_SECONDS = 0.05, 1
 MOST_IDLE_CORES = 0.01
 """Work that a timer drives piles up while a server rests, so slices would overstate it."""
 
@@ -15,7 +15,7 @@ def try_slices(hosts: Hosts, plan: Plan) -> int | str:
     """Return how many servers can run at once, or why the run needs whole trials."""
     assert plan.slicing
     most = plan.slicing.most_at_once
-    brief = plan.having(duration_seconds=hosts.lab.slice_seconds)
+    brief = plan.having(duration_seconds=max(hosts.lab.slice_seconds, SHORTEST_TRY_SECONDS))
     longest = min(plan.duration_seconds or 0, LONGEST_SLICE_SECONDS)
     for variant in (each for each in plan.builds if each.server not in plan.failed):
         twice = [ScheduledTrial(0, variant, rate=None if plan.margins else plan.fixed_rate)] * 2

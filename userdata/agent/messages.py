@@ -138,7 +138,7 @@ class SlicesRequest(TypedDict):
     servers: list[int]
     """For each trial, the position of the first trial that has the same running server."""
     seed: int
-    shortest_slice: float
+    shortest_slices: list[float]
     is_try_out: bool
     """Also find out whether slices suit the server."""
 

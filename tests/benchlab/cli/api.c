@@ -4,7 +4,9 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-enum { ROUNDS = 5000 };
+enum {
+    ROUNDS = 5000
+};
 static const char REPLY[] = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
 
 __attribute__((noinline)) static void sign_reply(void) {

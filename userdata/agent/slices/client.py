@@ -6,7 +6,6 @@ import json
 import select
 import subprocess
 import tempfile
-import time
 from contextlib import ExitStack, closing, suppress
 from typing import cast
 
@@ -82,13 +81,10 @@ class Load:
         self._totals = self._await_totals(0)
 
     def warm_up(self, burst: Burst, interrupts: InterruptMeter) -> Answer:
-        began = time.monotonic()
         totals = self._run(burst)
-        # If no request was sent in the measured half, all were waiting for earlier ones.
-        latency = totals.latency or time.monotonic() - began
         self._send("forget", 0)
         self._meters = Meters(self._machine, lambda: [self._twrk.pid], interrupts)
-        return totals._replace(latency=latency)
+        return totals
 
     def measure(self, burst: Burst) -> Answer:
         with self._meters.counting():
@@ -129,6 +125,7 @@ class Load:
             has_socket_errors=bool(totals["socket_errors"]),
             replies=totals["replies"],
             rate=totals["requests_per_second"],
+            measured_seconds=totals["duration_seconds"],
             latency=totals["weighted_latency_us"] / 1e6,
         )
 

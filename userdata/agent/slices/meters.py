@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -20,21 +21,25 @@ class Meters:
         nic = Nic(machine)
         self._slow, self._interrupts = SlowMeter(machine, nic), interrupts.another()
         self._cpu = Meter(machine, nic, processes)
-        self._has_counted = False
+        self._has_counted, self._agent_seconds = False, 0.0
 
     @contextmanager
     def counting(self) -> Iterator[None]:
         # The CPU's is innermost, so that it does not count the work of the others.
         meters = (self._slow, self._interrupts, self._cpu)
+        began = time.process_time()
         for meter in meters:
             meter.start()
         yield
         for meter in reversed(meters):
             meter.stop()
         self._has_counted = True
+        self._agent_seconds += time.process_time() - began
 
     def add_to(self, result: TrialResult, steady_seconds: float | None) -> None:
         if self._has_counted:
             add_readings(result, self._cpu.read(steady_seconds))
             add_readings(result, self._slow.read())
+            if steady_seconds:
+                result["cpu"]["agent_cores"] = round(self._agent_seconds / steady_seconds, 4)
             result.update(self._interrupts.read())

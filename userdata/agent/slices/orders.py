@@ -12,7 +12,7 @@ from agent.errors import AgentError
 
 
 class Burst(NamedTuple):
-    """In seconds. The load runs for all three, and only the second is measured."""
+    """In seconds. Only the second part is measured. twrk prolongs a part to get its replies."""
 
     settle: float
     measured: float
@@ -31,6 +31,7 @@ class Answer(NamedTuple):
     has_socket_errors: bool = False
     replies: int = 0
     rate: float = 0
+    measured_seconds: float = 0
     latency: float = 0
     """The seconds that a request takes at a random moment."""
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from statistics import fmean
 from typing import Any, cast
 
 from agent import configuration, rendezvous
@@ -25,9 +25,10 @@ from agent.slices.orders import Burst, Clients, Order, steady_seconds
 from agent.slices.resting import RestingServer
 from agent.slices.switching import Switcher
 
-LATENCIES_TO_MEASURE, LATENCIES_TO_SETTLE = 6, 2
+LATENCIES_TO_MEASURE = 2
+"""twrk adds about one more, since it waits for the replies."""
 SHARE_TO_SETTLE = 0.1
-"""Of a slice, at least: the server's caches are cold, and its timers are all due."""
+"""Of a slice: the server's caches are cold, and its timers are all due."""
 LONG_REST_SECONDS, SECONDS_TO_RECONNECT = 2, 0.2
 """A server may close its connections when it finds that they have been idle for so long."""
 LATER_WARMUP_SECONDS = 0.2
@@ -69,7 +70,7 @@ class Turn:
         self.machine, self.request, self.result = machine, request, result
         self._clients, self._switcher = clients, switcher
         self.resting: RestingServer | None = None
-        self.latency, self.is_open = 0.0, False
+        self.latency, self.measured_seconds, self.is_open = 0.0, 0.0, False
         self._tunings = request["configuration"]["tunings"]
         self._untouched: dict[str, Any] = {}
         self._seconds_late: dict[str, float] = defaultdict(float)
@@ -100,11 +101,11 @@ class Turn:
             self._meters = Meters(self.machine, self.resting.processes, interrupts)
             self.is_open, self._last_load = True, time.monotonic()
 
-    def take_slice(self, seconds: float, *, is_last: bool) -> None:
+    def take_slice(self, seconds: float) -> None:
         assert self.resting
-        settle = max(LATENCIES_TO_SETTLE * self.latency, SHARE_TO_SETTLE * seconds)
+        settle = SHARE_TO_SETTLE * seconds
         # Each client must find the others' load there for all of its measured time.
-        tail = settle if self._clients.are_several else 0
+        tail = max(settle, LATENCIES_TO_MEASURE * self.latency) if self._clients.are_several else 0
         if time.monotonic() - self._last_load > LONG_REST_SECONDS:
             settle = max(settle, SECONDS_TO_RECONNECT)
         order = Order("burst", self.request["position"], burst=Burst(settle, seconds, tail))
@@ -113,22 +114,26 @@ class Turn:
             with self._meters.counting(), self.resting.awake():
                 answers = self._clients.ask(order, sum(order.burst))
             self._last_load = time.monotonic()
+            self.latency = max(each.latency for each in answers)
+            self.measured_seconds = max(each.measured_seconds for each in answers)
             for client, behind in self._clients.seconds_behind().items():
                 self._seconds_late[client] += max(0, behind - tail)
             # The trial is invalid by now, and each further slice could wait out a timeout.
-            if is_last or any(each.has_socket_errors for each in answers):
-                self._close()
+            if any(each.has_socket_errors for each in answers):
+                self.close()
 
-    def _close(self) -> None:
+    def close(self) -> None:
         assert self.resting
         self.is_open = False
-        with self.resting.awake():
-            answers = self._clients.ask(Order("close", self.request["position"]))
-        self.resting.server.check_alive()
-        self._meters.add_to(self.result, steady_seconds(answers))
-        self.result["seconds_late"] = {k: round(v, 4) for k, v in self._seconds_late.items()}
-        changed = drifted(self.machine, self._tunings, self._switcher.switch_to(self._tunings))
-        self.result["drifted"] = changed + moved(self.machine, self._untouched)
+        with self._alone_in_failing():
+            outcomes = self._switcher.switch_to(self._tunings)
+            with self.resting.awake():
+                answers = self._clients.ask(Order("close", self.request["position"]))
+            self.resting.server.check_alive()
+            self._meters.add_to(self.result, steady_seconds(answers))
+            self.result["seconds_late"] = {k: round(v, 4) for k, v in self._seconds_late.items()}
+            changed = drifted(self.machine, self._tunings, outcomes)
+            self.result["drifted"] = changed + moved(self.machine, self._untouched)
 
     @contextmanager
     def _alone_in_failing(self) -> Iterator[None]:
@@ -192,14 +197,19 @@ class Round:
             resting.rest()
 
     def _alternate(self, turns: list[Turn]) -> None:
-        """Each pass goes up or down the list, so that few tunings change between two slices."""
+        """Go round the list in one direction, which cancels a drift best. Chance picks which."""
         if not turns:
             return
         duration = turns[0].request["duration"]
-        needed = LATENCIES_TO_MEASURE * max(turn.latency for turn in turns)
+        shortest = max(self._request["shortest_slices"][t.request["position"]] for t in turns)
+        needed = (LATENCIES_TO_MEASURE + 1) * max(turn.latency for turn in turns)
         self._found["slice_needed"] = max(needed, self._found.get("slice_needed", 0))
-        passes = max(1, math.floor(duration / max(needed, self._request["shortest_slice"]) + 1e-6))
-        for number in range(1, passes + 1):
-            for turn in self._dice.choice([turns, turns[::-1]]):
-                if turn.is_open:
-                    turn.take_slice(duration / passes, is_last=number == passes)
+        turns, measured = self._dice.choice([turns, turns[::-1]]), 0.0
+        while turns and duration - measured > min(shortest, duration) / 2:
+            seconds = max(shortest, *(LATENCIES_TO_MEASURE * turn.latency for turn in turns))
+            for turn in turns:
+                turn.take_slice(min(seconds, duration - measured))
+            turns = [turn for turn in turns if turn.is_open]
+            measured = fmean([turn.measured_seconds for turn in turns] or [0])
+        for turn in turns:
+            turn.close()

@@ -28,19 +28,23 @@ static void print_totals(const struct options *options, const struct thread *thr
     }
     dprintf(output,
             "{\"replies\":%" PRIu64 ",\"requests_per_second\":%.2f,\"socket_errors\":%" PRIu64
-            ",\"weighted_latency_us\":%.0f}\n",
+            ",\"weighted_latency_us\":%.0f,\"duration_seconds\":%.6f}\n",
             replies, rate_of_bursts(options->rate, requests, duration_ns, timed), errors,
-            latencies > 0 ? squares / latencies : 0);
+            latencies > 0 ? squares / latencies : 0, (double)duration_ns / NS_PER_SECOND);
 }
 
-static struct burst parse_burst(const char *line) {
+static struct burst parse_burst(const char *line, int threads) {
     char before[LONGEST_LINE], measured[LONGEST_LINE], after[LONGEST_LINE], more;
     if (sscanf(line, "%s %s %s %c", before, measured, after, &more) != 3)
         errx(EXIT_USAGE, "--bursts: a line must be forget, or three times such as 5ms 50ms 0s");
-    int64_t start = monotonic_ns();
-    int64_t from = start + time_option("--bursts", before, true);
-    int64_t until = from + time_option("--bursts", measured, false);
-    return (struct burst){start, {from, until, until + time_option("--bursts", after, true)}};
+    return (struct burst){
+        .start = monotonic_ns(),
+        .settle_ns = time_option("--bursts", before, true),
+        .measured_ns = time_option("--bursts", measured, false),
+        .tail_ns = time_option("--bursts", after, true),
+        .unsettled = threads,
+        .unfinished = threads,
+    };
 }
 
 void bursts_direct(struct crew *crew, struct thread *threads, int output) {
@@ -53,7 +57,7 @@ void bursts_direct(struct crew *crew, struct thread *threads, int output) {
             for (int i = 0; i < crew->options->threads; i++)
                 results_forget(&threads[i].results);
         } else {
-            struct burst burst = parse_burst(line);
+            struct burst burst = parse_burst(line, crew->options->threads);
             crew->next_burst = &burst;
             pthread_barrier_wait(&crew->between_bursts);
             pthread_barrier_wait(&crew->between_bursts);

@@ -65,6 +65,22 @@ void client_resume(struct client *client, int64_t start, struct window measured)
     begin(client, measured);
 }
 
+void client_set_window(struct client *client, struct window measured) {
+    client->measured = measured;
+    client_sweep(client, monotonic_ns());
+}
+
+bool client_has_answered(const struct client *client, int64_t time, int *checked) {
+    if (client->is_open_loop && schedule_next_due(&client->schedule) < time)
+        return false;
+    for (; *checked < client->plan.connections; ++*checked) {
+        const struct connection *connection = &client->connections[*checked];
+        if (connection->phase == WAITING && connection->due < time)
+            return false;
+    }
+    return true;
+}
+
 static int64_t follow_schedule(struct client *client, int64_t now) {
     int64_t end = client->measured.end, expired = now - client->plan.timeout_ns;
     client->results->errors.timeout +=

@@ -35,6 +35,10 @@ bool client_connect_some(struct client *, int64_t now);
 void client_start(struct client *, struct window measured, const struct schedule *);
 /* Starts another burst of the same load at `start`, as if no time had passed since the last. */
 void client_resume(struct client *, int64_t start, struct window measured);
+/* Moves an edge that was INT64_MAX to a time that has not passed. */
+void client_set_window(struct client *, struct window measured);
+/* Whether all that was due before `time` is answered. `checked` starts at 0 and saves searching. */
+bool client_has_answered(const struct client *, int64_t time, int *checked);
 /* Sends what is due, and returns when to call again at the latest. Call it before each turn. */
 int64_t client_send_due(struct client *, int64_t now);
 /* Gives up on what has timed out, and tries failed connections again. Call it regularly. */

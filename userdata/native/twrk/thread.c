@@ -7,6 +7,7 @@
 #include "common/program.h"
 
 #define TICK_NS (100 * NS_PER_MS)
+#define LOOK_AT_OTHERS_NS NS_PER_MS
 
 static int64_t sooner(int64_t one, int64_t other) {
     return one < other ? one : other;
@@ -40,6 +41,31 @@ static int64_t run_tick(struct thread *thread, int64_t now, int64_t limit) {
     else
         client_sweep(thread->client, now);
     return now;
+}
+
+/*
+ * Keeps the load on until every thread has the replies to what was due before now. A burst that
+ * ended by the clock would cut a server's stall short, and so hide most of it.
+ */
+static int64_t outlast_requests(struct thread *thread, int64_t now, _Atomic int *waiting) {
+    int64_t edge = now, swept = now;
+    int checked = 0;
+    for (bool has_replies = false; !must_stop(thread); now = monotonic_ns()) {
+        if (!has_replies && (has_replies = client_has_answered(thread->client, edge, &checked)))
+            --*waiting;
+        if (*waiting == 0)
+            return now;
+        int64_t wake = sooner(client_send_due(thread->client, now), now + LOOK_AT_OTHERS_NS);
+        loop_turn(thread->loop, wake - sooner(monotonic_ns(), wake));
+        if (now - swept > TICK_NS)
+            client_sweep(thread->client, swept = now);
+    }
+    *waiting = 0;
+    return now;
+}
+
+static void set_window(struct thread *thread, struct window measured) {
+    client_set_window(thread->client, thread->measured = measured);
 }
 
 /* One client's load would hold up the handshakes of another, which would then start late. */
@@ -90,12 +116,13 @@ static void announce(const struct thread *thread, const char *what) {
         fprintf(stderr, "twrk: %s\n", what);
 }
 
-static int64_t measure(struct thread *thread, int64_t now) {
+/* `burst` is NULL in a load that is not in bursts. */
+static int64_t measure(struct thread *thread, int64_t now, struct burst *burst) {
     struct results *results = &thread->results;
     int64_t cpu_before = thread_cpu_ns(), queued_before = thread_queued_ns();
     /* Only work, or a wait for a CPU, carries the warm-up's last turn into the measured time. */
     int64_t overrun_ns = now - thread->measured.from;
-    int64_t end = thread->measured.until;
+    int64_t end = burst ? thread->measured.from + burst->measured_ns : thread->measured.until;
     announce(thread, "measuring");
     for (bool is_first = true; now < end && !must_stop(thread); is_first = false) {
         int64_t started = now;
@@ -108,6 +135,10 @@ static int64_t measure(struct thread *thread, int64_t now) {
             histogram_record(&results->thread_rate, rate + 0.5);
         }
     }
+    if (burst) {
+        end = now = outlast_requests(thread, now, &burst->unfinished);
+        set_window(thread, (struct window){thread->measured.from, end, end + burst->tail_ns});
+    }
     if (now > thread->measured.from) {
         results->duration_ns += sooner(now, end) - thread->measured.from;
         int64_t cpu_ns = thread_cpu_ns() - cpu_before;
@@ -118,15 +149,14 @@ static int64_t measure(struct thread *thread, int64_t now) {
     return now;
 }
 
-/* Goes on with a load that has started, up to its last reply. */
-static void finish_load(struct thread *thread) {
-    int64_t now = monotonic_ns();
-    while (now < thread->measured.from && !must_stop(thread))
-        now = run_tick(thread, now, thread->measured.from);
-    now = measure(thread, now);
-    while (now < thread->measured.end && !must_stop(thread))
-        now = run_tick(thread, now, thread->measured.end);
-    /* Only waiting tells a reply that is on its way from one that never comes. */
+static int64_t run_until(struct thread *thread, int64_t now, int64_t time) {
+    while (now < time && !must_stop(thread))
+        now = run_tick(thread, now, time);
+    return now;
+}
+
+/* Only waiting tells a reply that is on its way from one that never comes. */
+static void await_last_replies(struct thread *thread, int64_t now) {
     while (is_waiting(thread) && !must_stop(thread))
         now = run_tick(thread, now, INT64_MAX);
 }
@@ -136,10 +166,10 @@ static void run_once(struct thread *thread, int64_t start) {
     int64_t from = start + options->warm_up_ns, until = from + options->duration_ns;
     thread->measured = (struct window){from, until, until};
     start_load(thread, start);
-    finish_load(thread);
+    await_last_replies(thread, measure(thread, run_until(thread, monotonic_ns(), from), NULL));
 }
 
-static const struct burst *await_burst(struct crew *crew) {
+static struct burst *await_burst(struct crew *crew) {
     pthread_barrier_wait(&crew->between_bursts); /* every thread is at rest */
     pthread_barrier_wait(&crew->between_bursts); /* the main thread has read a line */
     return crew->next_burst;
@@ -147,13 +177,17 @@ static const struct burst *await_burst(struct crew *crew) {
 
 static void run_bursts(struct thread *thread) {
     bool is_first = true;
-    for (const struct burst *burst; (burst = await_burst(thread->crew)); is_first = false) {
-        thread->measured = burst->measured;
+    for (struct burst *burst; (burst = await_burst(thread->crew)); is_first = false) {
+        thread->measured = (struct window){INT64_MAX, INT64_MAX, INT64_MAX};
         if (is_first)
             start_load(thread, burst->start);
         else
-            client_resume(thread->client, burst->start, burst->measured);
-        finish_load(thread);
+            client_resume(thread->client, burst->start, thread->measured);
+        int64_t now = run_until(thread, monotonic_ns(), burst->start + burst->settle_ns);
+        now = outlast_requests(thread, now, &burst->unsettled);
+        set_window(thread, (struct window){now, INT64_MAX, INT64_MAX});
+        now = measure(thread, now, burst);
+        await_last_replies(thread, run_until(thread, now, thread->measured.end));
     }
 }
 

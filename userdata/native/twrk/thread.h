@@ -8,10 +8,10 @@
 
 #define UNPINNED -1
 
-/* A stretch of load. */
+/* A stretch of load. Its first two parts each go on until their requests have been answered. */
 struct burst {
-    int64_t start;
-    struct window measured;
+    int64_t start, settle_ns, measured_ns, tail_ns;
+    _Atomic int unsettled, unfinished; /* the threads that still wait for such replies */
 };
 
 /* What the threads share. */
@@ -24,7 +24,7 @@ struct crew {
     int64_t earliest_start, start;
     /* With --bursts, the main thread meets the others here before and after each one. */
     pthread_barrier_t between_bursts;
-    const struct burst *next_burst; /* NULL after the last */
+    struct burst *next_burst; /* NULL after the last */
 };
 
 struct thread {
