@@ -83,7 +83,8 @@ def bench(
         rig = Rig(floors, native, Path(scratch), cpu, repeats, slices, say)
         sections |= {part: PARTS[part](rig) for part in chosen if part in PARTS}
 
-    command = f"`scripts/bench {' '.join(chosen)} --repeats {repeats} --slices {slices}`"
+    turns = f" --slices {slices}" if PARTS.keys() & chosen else ""
+    command = f"`scripts/bench {' '.join(chosen)} --repeats {repeats}{turns}`"
     facts = {"Command": command, **machine.describe(native.folder, chosen)}
     if as_json:
         print_json(report.as_json(facts, sections))

@@ -101,5 +101,4 @@ def _times(subject: str, runs: Sequence[Ran], early: Target | None = None) -> li
     return [
         Figure(subject, "% that ended early", [100 * share], early),
         Figure(subject, "seconds of measuring", [each.measuring_seconds for each in runs]),
-        Figure(subject, "seconds in all", [each.seconds for each in runs]),
     ]

@@ -71,6 +71,10 @@ def report_of(request: ClientTrialRequest, status: int, stdout: str, said: str) 
         who = "twrk or the script" if request["recipe"]["script"] else "twrk"
         raise ProgramFailed(f"{who} exited early, with status {status}", tail(said))
     report: dict[str, Any] = json.loads(stdout)
+    prorated = report.pop("prorated_requests_per_second", None)
+    # A large file is not waited for at the end, so its share would be missing.
+    if prorated and request["recipe"]["protocol"] == "http":
+        report["requests_per_second"] = prorated
     for key in ("first_wrong_status", "first_wrong_body"):
         if example := report.get(key):
             example["safe_start"] = private.quote(example["body_start"], request["recipe"])

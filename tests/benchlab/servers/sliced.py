@@ -25,6 +25,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         """One reply in ten is slow, so that the p99 is not the median."""
         time.sleep(0.002 if self.served % 10 else 0.2)
 
+    def is_slow(self):
+        time.sleep(0.3)
+
     def tells_of_backlog(self):
         return 200 + int(Path("/proc/sys/net/core/somaxconn").read_text() == "999\n")
 

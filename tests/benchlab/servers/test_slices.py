@@ -99,6 +99,12 @@ def test_a_known_delay_is_the_p99_in_slices_as_in_a_whole_trial(hosts, plan_of):
     assert [200e3 <= each < 400e3 for each in p99s] == [True] * 3
 
 
+def test_a_slow_servers_waves_of_replies_do_not_round_its_rate_in_a_whole_trial(hosts, plan_of):
+    (trial,) = a_round(hosts, plan_of("is_slow"), 0.5, whole_trials="it is slow").values()
+    # Two waves of six replies fall in the half second, which would make 24 per second.
+    assert 0 < trial.requests_per_second <= 6 / 0.3
+
+
 def test_a_server_that_dies_spoils_only_its_own_trial(hosts, plan_of):
     trials = a_round(hosts, plan_of("plain", step={"options": {"habit": "deadly"}}))
     assert [each.valid for each in trials.values()] == [True, True, False]

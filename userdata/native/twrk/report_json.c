@@ -146,6 +146,9 @@ void print_json_report(const struct options *options, const struct results *resu
     printf(",\"duration_seconds\":%.6f", (double)results->duration_ns / NS_PER_SECOND);
     printf(",\"requests\":%" PRIu64 ",\"bytes\":%" PRIu64, results->requests, results->bytes);
     printf(",\"requests_per_second\":%.2f", requests_per_second(options, results));
+    if (!options->rate && !options->url.is_udp)
+        printf(",\"prorated_requests_per_second\":%.2f",
+               results_per_second(results, results->requests + results->edge_requests));
     printf(",\"bytes_per_second\":%.2f", results_per_second(results, results->bytes));
     printf(",\"latency_us\":");
     print_latency(&results->latency_us);
