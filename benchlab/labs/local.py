@@ -129,7 +129,7 @@ def _lab(progress: Progress, clients: int) -> Iterator[Lab]:
             trial_seconds=0.5,
             sliced_trial_seconds=0.5,
             slice_seconds=0.015,
-            budget_seconds=90,
+            budget_seconds=135,
             cpus=_cpus_by_role(),
             cool_down_seconds=1,
             caveat="Server and client share this machine, so these figures do not predict EC2.",

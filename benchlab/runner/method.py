@@ -9,7 +9,7 @@ from benchlab.seam import Lab
 SHORTEST_TRIAL_SECONDS = 0.2
 LEAST_ROUNDS_IN_TIME = 2
 """One round gives no interval, and so no idea of how much time is needed."""
-ROUNDS_WANTED, SHARE_MEASURED = 8, 0.5
+ROUNDS_WANTED, SHARE_MEASURED = 8, 0.3
 """Trials are shortened until a budget has room for about this many rounds."""
 
 
@@ -33,9 +33,8 @@ def with_method(plan: Plan, lab: Lab | type[Lab] = Lab) -> Plan:
         )
         rounds = min(LEAST_ROUNDS_IN_TIME, rounds)
     elif plan.rounds_may_shrink and (plan.slicing or design_of(plan).default_seconds):
-        seconds = design_of(plan).default_seconds
-        budget = Budget(seconds=seconds or lab.budget_seconds)
-        rounds = LOOKS[0] if budget.seconds else rounds
+        seconds = design_of(plan).default_seconds or lab.budget_seconds
+        budget, rounds = Budget(seconds=seconds), LOOKS[0] if seconds else rounds
     if seconds:
         share = round(SHARE_MEASURED * seconds / ROUNDS_WANTED / len(plan.variants), 1)
         usual = min(usual, max(share, SHORTEST_TRIAL_SECONDS))

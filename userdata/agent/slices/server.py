@@ -71,7 +71,7 @@ class Turn:
         self._clients, self._switcher = clients, switcher
         self.resting: RestingServer | None = None
         self.latency, self.measured_seconds, self.is_open = 0.0, 0.0, False
-        self._tunings = request["configuration"]["tunings"]
+        self.tunings = request["configuration"]["tunings"]
         self._untouched: dict[str, Any] = {}
         self._seconds_late: dict[str, float] = defaultdict(float)
         self._last_load = 0.0
@@ -81,7 +81,7 @@ class Turn:
         wanted = self.request["configuration"]["server"]
         assert wanted
         with self._alone_in_failing():
-            self._switcher.switch_to(self._tunings)
+            self._switcher.switch_to(self.tunings)
             server = Server(self.machine, wanted["recipe"], slot)
             add_outcomes(self.result, server.start(wanted["options"]))
             self.resting = RestingServer(server)
@@ -91,10 +91,10 @@ class Turn:
         assert self.resting
         server = self.resting.server
         with self._alone_in_failing():
-            add_outcomes(self.result, self._switcher.switch_to(self._tunings))
+            add_outcomes(self.result, self._switcher.switch_to(self.tunings))
             options = self.request["options"]
             self.result["options"] = protocol_of(self.machine, server.recipe, options).options
-            self._untouched = readings(self.machine, {*self.request["watch"]} - {*self._tunings})
+            self._untouched = readings(self.machine, {*self.request["watch"]} - {*self.tunings})
             burst = Burst(warmup / 2, warmup / 2, 0)
             order = Order("open", self.request["position"], server.slot.port, burst)
             self.latency = max(each.latency for each in self._clients.ask(order, warmup))
@@ -110,7 +110,7 @@ class Turn:
             settle = max(settle, SECONDS_TO_RECONNECT)
         order = Order("burst", self.request["position"], burst=Burst(settle, seconds, tail))
         with self._alone_in_failing():
-            self._switcher.switch_to(self._tunings)
+            self._switcher.switch_to(self.tunings)
             with self._meters.counting(), self.resting.awake():
                 answers = self._clients.ask(order, sum(order.burst))
             self._last_load = time.monotonic()
@@ -126,13 +126,13 @@ class Turn:
         assert self.resting
         self.is_open = False
         with self._alone_in_failing():
-            outcomes = self._switcher.switch_to(self._tunings)
+            outcomes = self._switcher.switch_to(self.tunings)
             with self.resting.awake():
                 answers = self._clients.ask(Order("close", self.request["position"]))
             self.resting.server.check_alive()
             self._meters.add_to(self.result, steady_seconds(answers))
             self.result["seconds_late"] = {k: round(v, 4) for k, v in self._seconds_late.items()}
-            changed = drifted(self.machine, self._tunings, outcomes)
+            changed = drifted(self.machine, self.tunings, outcomes)
             self.result["drifted"] = changed + moved(self.machine, self._untouched)
 
     @contextmanager
@@ -197,7 +197,7 @@ class Round:
             resting.rest()
 
     def _alternate(self, turns: list[Turn]) -> None:
-        """Go round the list in one direction, which cancels a drift best. Chance picks which."""
+        """Going round in one direction cancels a drift best. Chance picks the direction."""
         if not turns:
             return
         duration = turns[0].request["duration"]
@@ -209,6 +209,8 @@ class Round:
             seconds = max(shortest, *(LATENCIES_TO_MEASURE * turn.latency for turn in turns))
             for turn in turns:
                 turn.take_slice(min(seconds, duration - measured))
+            if turns[0].tunings != turns[-1].tunings:  # Starting over would switch them all.
+                turns = turns[::-1]
             turns = [turn for turn in turns if turn.is_open]
             measured = fmean([turn.measured_seconds for turn in turns] or [0])
         for turn in turns:
