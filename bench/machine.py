@@ -35,7 +35,7 @@ def describe(native: Path, parts: Collection[str]) -> dict[str, str]:
         versions["OpenSSL"] = _version("openssl", "version")
     if {"generators", "bulk-http", "bulk-https"} & set(parts):
         versions["wrk"] = _version("wrk", "--version")
-    if {"precision", "agreement", "diff-planted", "diff-identical"} & set(parts):
+    if any(part.startswith(("precision", "agreement", "diff-")) for part in parts):
         versions["Go"] = _version("go", "version")
     if "agreement" in parts:
         versions["Node.js"] = _version("node", "--version")

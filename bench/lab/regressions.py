@@ -11,7 +11,7 @@ from bench.lab.project import Project, Ran
 from benchlab.analysis.gate import PASS, REGRESSION, Gate
 
 PLANTED, HASHES_TO_CALIBRATE = 0.05, 50
-RUNS_PLANTED, RUNS_IDLE, RUNS_BUSY = 4, 6, 2
+RUNS_PLANTED, RUNS_IDLE, RUNS_BUSY = 4, 2, 6
 """For each repeat."""
 NEIGHBOUR = """
 import os, random, time
@@ -43,20 +43,26 @@ def planted(project: Project) -> Section:
 
 
 def identical(project: Project) -> Section:
-    project.commit()
-    idle, busy = [], []
-    for _ in range(project.repeats):
-        idle += [_diff(project) for _ in range(RUNS_IDLE)]
-        with _busy_neighbour():
-            busy += [_diff(project) for _ in range(RUNS_BUSY)]
-    figures = [
-        _share("all runs", idle + busy, REGRESSION, Target(most=0)),
-        _share("idle machine", idle, PASS, Target(least=90)),
-        *_times("idle machine", idle),
-        _share("busy neighbour", busy, PASS),
-        *_times("busy neighbour", busy),
-    ]
+    figures = _against_itself(project, "idle machine", RUNS_IDLE, Target(least=90))
     return Section("diff of a Go server with itself", figures)
+
+
+def beside_a_neighbour(project: Project) -> Section:
+    with _busy_neighbour():
+        figures = _against_itself(project, "busy neighbour", RUNS_BUSY)
+    return Section("diff of a Go server with itself, beside a busy program", figures)
+
+
+def _against_itself(
+    project: Project, subject: str, count: int, passes: Target | None = None
+) -> list[Figure]:
+    project.commit()
+    runs = [_diff(project) for _ in range(count * project.repeats)]
+    return [
+        _share(subject, runs, REGRESSION, Target(most=0)),
+        _share(subject, runs, PASS, passes),
+        *_times(subject, runs),
+    ]
 
 
 @contextmanager
