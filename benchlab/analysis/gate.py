@@ -67,6 +67,13 @@ class Gate:
         return next(word for word in (REGRESSION, INCONCLUSIVE, PASS) if word in words)
 
     @property
+    def failing_side(self) -> str | None:
+        """The revision whose failures leave the diff with no verdict. CI must not let that by."""
+        sides = (each.id for each in reversed(self._manifest.variants) if not each.follows)
+        failing = next((name for name in sides if self._samples[name].is_unreliable), None)
+        return failing if self.verdict == INCONCLUSIVE else None
+
+    @property
     def open(self) -> list[Check]:
         """The gated metrics that more rounds could settle, while the verdict depends on them."""
         unsettled = (e for e in self.checks.values() if e.is_gated and e.verdict == INCONCLUSIVE)
@@ -86,13 +93,14 @@ class Gate:
         # The p99 has one round fewer, since the first finds the rate to hold.
         least = LEAST_ROUNDS - (metric is P99)
         word, rounds = self._word(both.gains.get(metric), _least_gain(metric, margin), least)
+        looks_worse = Check(*found, word).looks_worse
         failing = [
             f"the {who} failed in {side.faults} trials"
             for who, side in (("base", base), ("head", head))
             # The trials that survive flatter a side, which cannot make the head look worse.
-            if side.is_unreliable and not (word == REGRESSION and side is head)
+            if side.is_unreliable and not (looks_worse and side is head)
         ]
-        doubt = both.doubt_about(metric, "loss" if word == REGRESSION else "gain")
+        doubt = both.doubt_about(metric, "loss" if looks_worse else "gain")
         if reason := next(iter(failing), doubt):
             return Check(*found, INCONCLUSIVE, reason)
         return Check(*found, word, rounds_needed=rounds)

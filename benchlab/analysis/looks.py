@@ -86,7 +86,10 @@ class Progress:
         plan = self._run.manifest
         if not (plan.budget and plan.rounds):
             return 0
-        return (plan.budget.seconds or plan.rounds * self.seconds_per_round()) - self.spent
+        # Later rounds lack some variants, so they do not show what a whole round takes.
+        whole = [each for each in self._run.trials if each.round <= LOOKS[0]]
+        per_round = sum(each.wall_seconds or 0 for each in whole) / min(self._latest or 1, LOOKS[0])
+        return (plan.budget.seconds or plan.rounds * per_round) - self.spent
 
     def seconds_per_round(self, left_out: Collection[str] = ()) -> float:
         return sum(fmean(taken) for name, taken in self._taken.items() if name not in left_out)

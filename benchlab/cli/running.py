@@ -134,6 +134,8 @@ def _conclude(folder: RunFolder, options: Options) -> None:
         raise BenchlabError(
             f"{', '.join(failed)} could not be measured. The reasons are listed above."
         )
+    if summary.gate and (failing := summary.gate.failing_side):
+        raise BenchlabError(f"The {failing} fails under load. The reasons are listed above.")
     if summary.gate and (status := EXIT_STATUSES.get(summary.gate.verdict)):
         raise typer.Exit(status)
 

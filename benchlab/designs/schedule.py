@@ -43,7 +43,8 @@ class Batch:
         # Neighbours differ by one step, so a switch is quick, and they meet the same noise.
         place = {v.id: (v.server, v.name != CONTROL, i) for i, v in enumerate(plan.variants)}
         ordered = (sorted(group, key=lambda t: place[t.variant.id]) for group in groups.values())
-        size = slicing.most_at_once
+        # A variant that follows another loads that one's server, and so needs no room.
+        size = slicing.most_at_once + sum(bool(each.variant.follows) for each in self.trials)
         return [group[i : i + size] for group in ordered for i in range(0, len(group), size)]
 
     def takes_a_boot(self, previous: "Batch | None") -> bool:

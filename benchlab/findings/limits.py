@@ -65,8 +65,11 @@ def link_full(seen: Evidence) -> Iterator[Hit]:
 @rule(Effect.warning, "other programs kept this machine busy")
 def disturbed(seen: Evidence) -> Iterator[Hit]:
     most = seen.manifest.tolerances.most_for_others * seen.cpu["server"].cpus
-    if (seen.trial.other_cores or 0) > most:
-        yield Hit(value=seen.trial.other_cores, threshold=most)
+    cores = seen.trial.other_cores
+    if cores is not None and seen.manifest.slicing:
+        cores += seen.cpu["server"].steal_cores
+    if (cores or 0) > most:
+        yield Hit(value=cores, threshold=most)
 
 
 @rule(

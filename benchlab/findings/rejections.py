@@ -105,6 +105,9 @@ def no_requests(seen: Evidence) -> Iterator[Hit]:
 
 @rule(Effect.transient, "over {threshold:.0%} of {host}'s CPU was stolen")
 def cpu_stolen(seen: Evidence) -> Iterator[Hit]:
+    # A CI runner's neighbours can steal for minutes. In slices that is only a disturbance.
+    if seen.manifest.slicing and seen.manifest.lab.shares_machine:
+        return
     most = seen.manifest.tolerances.most_steal
     for host, cpu in seen.cpu.items():
         is_counted = host == "server" or not seen.manifest.lab.shares_machine

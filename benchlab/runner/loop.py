@@ -71,7 +71,8 @@ class Runner:
             pace.count("reboot" if rebooted else "other")
         calls = batch.calls(self.manifest)
         for index, group in enumerate(calls):
-            if not self._deadline.allows(sum(map(pace.of_trial, group)) + pace.restoring):
+            needed = sum(map(pace.of_trial, group)) + pace.restoring
+            if not self._deadline.allows(needed):
                 return False
             later = [Batch([each for call in calls[index + 1 :] for each in call]), *batches[1:]]
             if group[0].is_profile:
@@ -81,6 +82,8 @@ class Runner:
                 continue
             while (trials := self._measure(group))[0].retried:
                 self._say(group, later, self._in_brief(trials, "; cooling down"))
+                if not self._deadline.allows(self.hosts.lab.cool_down_seconds + needed):
+                    return False
                 time.sleep(self.hosts.lab.cool_down_seconds)
             pace.count("trial", len(group))
             self._say(group, later, self._in_brief(trials))

@@ -37,7 +37,10 @@ def _fault(replies: dict[str, Sliced], longest_slice: float) -> str | None:
         return f"answers so slowly that a slice would last {server.slice_needed:.1f} s"
     if server.idle_cores > MOST_IDLE_CORES:
         return f"uses {server.idle_cores:.0%} of a CPU with no load, which slices would overstate"
-    loads = (each.load for each in played if each.load)
+    loads = [each.load for each in played if each.load]
+    # twrk expects no number in flight only in an open loop, or if a script has delay().
+    if any(each.requests_in_flight is None and not each.rate for each in loads):
+        return "is loaded by a script with delay(), whose pauses would run on between slices"
     if any(any(each.errors.values()) or each.bodies.wrong for each in loads) or any(
         each.after_load for each in played
     ):

@@ -277,7 +277,9 @@ class FakeNumaInTheBaseline(Ladder):
 def ladder(pair, tmp_path_factory):
     """A short run: its folder, and the hosts' boots and the server's command from before it."""
     folder = RunFolder(tmp_path_factory.mktemp("run"))
-    plan = make_plan(load_experiment("http"), "stock", rounds=1, duration=2, steps=LADDER)
+    plan = make_plan(
+        load_experiment("http"), "stock", rounds=1, duration=2, steps=LADDER, slices=True
+    )
     # The order that starts with the parameters that the server has booted into.
     seeds = (plan.model_copy(update={"seed": seed}) for seed in count())
     plan = next(
@@ -296,6 +298,8 @@ def test_a_ladder_crosses_a_reboot_and_leaves_the_hosts_as_they_were(pair, ladde
 
     assert_measured(folder.path, "vm")
     run = folder.read()
+    # Only the guests' slowness may rule slices out, and not the parameters that they booted with.
+    assert "answers so slowly" in (run.manifest.whole_trials or "answers so slowly")
     open_holes = {
         trial["configuration"]: trial["counters"]["server"]["cpu_vulnerabilities"]
         for trial in lines_of(run)

@@ -52,7 +52,9 @@ def add_outcomes(result: TrialResult, outcomes: list[Outcome]) -> None:
     result["outcomes"] += [asdict(each) for each in outcomes]
 
 
-def require_in_force(outcomes: list[Outcome]) -> None:
+def require_in_force(outcomes: list[Outcome], *, is_try_out: bool = False) -> None:
+    """A try-out comes before the run's first reboot, so any kernel parameters will do for it."""
     configuration.raise_failures(outcomes)
-    if waiting := [each.name for each in outcomes if each.status == NEEDS_REBOOT]:
+    waiting = [each.name for each in outcomes if each.status == NEEDS_REBOOT]
+    if waiting and not is_try_out:
         raise AgentError(f"{', '.join(waiting)} did not reach the running kernel")

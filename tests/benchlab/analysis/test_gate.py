@@ -2,6 +2,8 @@
 
 import pytest
 
+from benchlab.findings.limits import allowance_spent
+from benchlab.model.plan import Slicing
 from benchlab.model.trial import Effect, Finding
 from tests.benchlab.analysis.budgeted import diff, head_is, play
 from tests.benchlab.made_up import data_of, summary_of, text_of
@@ -55,4 +57,21 @@ def test_a_head_that_often_fails_does_not_pass_on_the_trials_that_survive():
     ]
     gate = summary_of(summary.manifest, trials).gate
     assert (summary.gate.verdict, gate.verdict) == ("pass", "inconclusive")
-    assert gate.checks["rate"].reason == "the head failed in 3 trials"
+    assert (gate.checks["rate"].reason, gate.failing_side) == (
+        "the head failed in 3 trials",
+        "head",
+    )
+
+
+def test_a_limit_on_the_base_does_not_stop_the_search_for_a_regression():
+    summary = measured(0.96, diff().having(rounds=3, budget=None))
+    capped = [Finding(code=allowance_spent, effect=Effect.limit, detail="pps_allowance_exceeded")]
+    trials = [t.having(findings=capped) if t.variant == "base" else t for t in summary.run.trials]
+    assert len(summary_of(summary.manifest, trials).gate.open) == 2
+
+
+def test_the_fixed_rate_loads_share_a_call_with_their_servers_on_a_host_with_little_room():
+    summary = measured(1, diff().having(slicing=Slicing(live=[], most_at_once=3)))
+    first_round = [each for each in summary.run.trials if each.round == 1]
+    (batch, *_) = summary_of(summary.manifest, first_round).progress.to_do
+    assert [len(each) for each in batch.calls(summary.manifest)] == [4]

@@ -16,7 +16,7 @@ from tests.benchlab.cli.processes import as_an_ordinary_user, marked_processes, 
 from tests.benchlab.servers.repositories import commit, git, snapshot
 
 pytestmark = pytest.mark.usefixtures("steady_machine")
-pytest_plugins = ["tests.fake_aws.fixtures"]
+pytest_plugins = ["tests.fake_aws.fixtures", "tests.benchlab.runner.rented"]
 
 COMMAND = [PROJECT / "scripts/benchlab", "diff"]
 TABLE = """
@@ -59,6 +59,23 @@ def test_a_slower_working_tree_is_a_regression_that_names_its_function(folder):
     assert data["metrics"]["cpu"]["gain"] < 0 < data["p99_rate"]
     assert "sign_reply" in run.with_name("report.html").read_text()
     assert (snapshot(folder), git(folder, "status", "--short")) == (before, "M api.c")
+
+
+def test_on_aws_a_head_that_fails_under_load_is_an_error_and_a_sound_one_passes(
+    rented, benchlab, folder
+):
+    os.chdir(folder)
+    (folder / "api.c").write_text(SLOWER)
+    rented.rates["api"] = 10_000
+    done = benchlab("diff", "main", "--on=aws", "--json")
+    assert (done.status, done.data["verdict"], rented.built) == (0, "pass", ["api"]), done.err
+
+    def fail(request):
+        return {"error": "it exited"} if request.configuration.name.startswith("head") else {}
+
+    rented.server.trouble = fail
+    done = benchlab("diff", "main", "--on=aws")
+    assert (done.status, "The head fails under load" in done.error) == (1, True)
 
 
 def test_a_build_that_fails_has_its_own_status_and_the_compilers_words(folder):

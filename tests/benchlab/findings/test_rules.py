@@ -1,6 +1,8 @@
 import pytest
 
-from tests.benchlab.made_up import answers, line
+from benchlab.findings.limits import disturbed
+from benchlab.model.plan import Slicing
+from tests.benchlab.made_up import answers, line, manifest_for, trial
 
 UNSUPPORTED = {"name": "gro", "status": "unsupported", "detail": "no longer"}
 
@@ -93,3 +95,11 @@ def test_transmit_drops_are_a_warning_that_names_the_configuration():
     found = line(given, configuration="noqueue")
     assert found["valid"]
     assert found["warnings"] == ["the server's interface dropped outgoing packets in noqueue"]
+
+
+@pytest.mark.parametrize("in_slices", [True, False])
+def test_stolen_time_only_disturbs_local_trials_that_alternate(in_slices):
+    slicing = Slicing(live=[]) if in_slices else None
+    manifest = manifest_for(shares_machine=True, slicing=slicing)
+    made = trial(answers(server={"cpu": {"steal_cores": 1}}), manifest=manifest)
+    assert (made.valid, made.has(disturbed)) == (in_slices, in_slices)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.benchlab.runner.stand_ins import STOLEN
+
 pytest_plugins = ["tests.fake_aws.fixtures", "tests.benchlab.runner.rented"]
 SPENT = {"counters": {"pps_allowance_exceeded": 1e6}}
 
@@ -71,6 +73,22 @@ def test_a_lab_that_slows_down_within_a_round_is_still_put_back_in_time(slow, ru
     done = run()
 
     assert (done.status, done.data["complete"], done.data["rounds"]) == (0, True, 5)
+    assert (slow.server.running, minutes_to_spare(slow) > 0) == ("off", True)
+
+
+def test_a_repeat_that_the_lab_has_no_time_for_is_not_begun(slow, run):
+    slow.minutes_left, slow.trial_seconds = 200, 60
+
+    def steal_near_the_end(request):
+        if len(slow.trials) > 28 and len(slow.server.groups[-1]) > 4:
+            slow.ends = min(slow.ends, slow.now(None) + timedelta(minutes=4))
+            return STOLEN
+        return {}
+
+    slow.server.trouble = steal_near_the_end
+    done = run()
+
+    assert (done.status, done.data["complete"], done.data["rounds"]) == (0, True, 2)
     assert (slow.server.running, minutes_to_spare(slow) > 0) == ("off", True)
 
 

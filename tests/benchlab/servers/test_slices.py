@@ -28,12 +28,13 @@ BACKLOG = {"tunings": {"sysctl.net.core.somaxconn": 999}}
 
 @pytest.fixture
 def plan_of(project):
-    def write(habit, port="{port}", step=BACKLOG, name="sliced"):
+    def write(habit, port="{port}", step=BACKLOG, name="sliced", keys=""):
         table = f"""
             [servers.mine]
             source = "src"
             run = "exec python3 {name}.py {port} {{habit}}"
             options.habit = {{ usual = "{habit}", deadly = "dies" }}
+            {keys}
         """
         project({"lab.toml": table, f"src/{name}.py": SERVER})
         load = {"connections": 6, "threads": 1}
@@ -121,6 +122,12 @@ def test_a_server_that_dies_spoils_only_its_own_trial(hosts, plan_of):
 def test_a_server_that_cannot_take_turns_gets_whole_trials(hosts, plan_of, habit, port, reason):
     plan = choose_method(hosts, resolve(hosts, plan_of(habit, port)), None)
     assert (plan.slicing, reason in plan.whole_trials) == (None, True), plan.whole_trials
+
+
+def test_a_script_that_pauses_gets_whole_trials(hosts, plan_of, project):
+    project({"load.lua": "function delay() return 10 end"})
+    plan = choose_method(hosts, resolve(hosts, plan_of("plain", keys='script = "load.lua"')), None)
+    assert "a script with delay()" in plan.whole_trials
 
 
 def test_several_clients_share_each_slice(plan_of):

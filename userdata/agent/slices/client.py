@@ -30,11 +30,11 @@ def follow(machine: Machine, request: SlicesRequest, found: SlicesResult) -> Non
     first, loads = trials[0], {}
     tunings = first["configuration"]["tunings"]
     configuration.cover(machine, first["configuration"])
-    outcomes = converge(machine, tunings)
+    outcomes = converge(machine, tunings, spare_persistent=request["is_try_out"])
     for result in results:
         add_outcomes(result, outcomes)
     with closing(rendezvous.find_server(machine, first)) as channel, ExitStack() as ending:
-        require_in_force(outcomes)
+        require_in_force(outcomes, is_try_out=request["is_try_out"])
         interrupts = ending.enter_context(metered_interrupts(machine, tunings))
         for word, order in orders(channel, first["timeout"]):
             position, said = order.position, Answer(has_failed=True)

@@ -37,7 +37,7 @@ LATER_WARMUP_SECONDS = 0.2
 
 def lead(machine: Machine, request: SlicesRequest, found: SlicesResult) -> None:
     trials = cast("list[ServerTrialRequest]", request["trials"])
-    first, switcher = trials[0], Switcher(machine)
+    first, switcher = trials[0], Switcher(machine, is_try_out=request["is_try_out"])
     configuration.cover(machine, first["configuration"])
     stop_server(machine)
     with rendezvous.await_clients(machine, first) as channels, ExitStack() as ending:

@@ -11,8 +11,8 @@ from agent.results import require_in_force
 
 
 class Switcher:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
+    def __init__(self, machine: Machine, *, is_try_out: bool) -> None:
+        self._machine, self._is_try_out = machine, is_try_out
         self._in_force: Mapping[str, Any] | None = None
         self._outcomes: dict[str, Outcome] = {}
 
@@ -22,8 +22,10 @@ class Switcher:
         if wanted != before:
             differing = before and {n for n in {*before, *wanted} if before.get(n) != wanted.get(n)}
             self._in_force = None  # After a failure, the next switch must look at everything.
-            outcomes = converge(self._machine, wanted, only=differing or None)
-            require_in_force(outcomes)
+            outcomes = converge(
+                self._machine, wanted, spare_persistent=self._is_try_out, only=differing or None
+            )
+            require_in_force(outcomes, is_try_out=self._is_try_out)
             self._outcomes.update({each.name: each for each in outcomes})
             self._in_force = wanted
         return [self._outcomes[name] for name in wanted]

@@ -98,6 +98,8 @@ static int64_t follow_schedule(struct client *client, int64_t now) {
 int64_t client_send_due(struct client *client, int64_t now) {
     if (client->is_open_loop)
         return follow_schedule(client, now);
+    if (client->plan.has_bursts && now >= client->measured.end)
+        return INT64_MAX; /* a delay that ends now is kept for the next burst */
     while (alarms_soonest(&client->delays) <= now) {
         struct connection *connection = alarms_take(&client->delays);
         connection->has_alarm = false;

@@ -53,7 +53,7 @@ static int64_t outlast_requests(struct thread *thread, int64_t now, _Atomic int 
     for (bool has_replies = false; !must_stop(thread); now = monotonic_ns()) {
         if (!has_replies && (has_replies = client_has_answered(thread->client, edge, &checked)))
             --*waiting;
-        if (*waiting == 0)
+        if (*waiting <= 0)
             return now;
         int64_t wake = sooner(client_send_due(thread->client, now), now + LOOK_AT_OTHERS_NS);
         loop_turn(thread->loop, wake - sooner(monotonic_ns(), wake));
