@@ -71,7 +71,7 @@ class Runner:
             pace.count("reboot" if rebooted else "other")
         calls = batch.calls(self.manifest)
         for index, group in enumerate(calls):
-            needed = sum(map(pace.of_trial, group)) + pace.restoring
+            needed = pace.of_call(group) + pace.restoring
             if not self._deadline.allows(needed):
                 return False
             later = [Batch([each for call in calls[index + 1 :] for each in call]), *batches[1:]]

@@ -37,6 +37,11 @@ class Pace:
             return fmean(self._taken["profile"] or [self.trial + FOLDING_SECONDS])
         return self.trial
 
+    def of_call(self, group: Sequence[ScheduledTrial]) -> float:
+        """A call cannot be cut short, so a lab that has just slowed down is taken to stay so."""
+        latest = self._taken["trial"][-1:] or [0]
+        return max(sum(map(self.of_trial, group)), len(group) * latest[0])
+
     def by_round(self, batches: Sequence[Batch]) -> dict[int, float]:
         seconds: dict[int, float] = defaultdict(float)
         for batch in batches:

@@ -155,9 +155,9 @@ def test_json_has_the_documented_shape(native_build):
         report = twrk(native_build, "-t", 2, "-c", 4, "--latency", server.url())
     assert " ".join(report) == (
         "version url engine threads connections duration_seconds requests bytes "
-        "requests_per_second bytes_per_second latency_us errors statuses bodies "
-        "first_wrong_status first_wrong_body retries requests_in_flight cpu_seconds "
-        "cpu_limited interrupted pipeline rate send_lag_us tls latency_histogram_us"
+        "requests_per_second prorated_requests_per_second bytes_per_second latency_us errors "
+        "statuses bodies first_wrong_status first_wrong_body retries requests_in_flight "
+        "cpu_seconds cpu_limited interrupted pipeline rate send_lag_us tls latency_histogram_us"
     )
     assert " ".join(report["latency_us"]) == "mean stdev min max p50 p90 p99 p99_9 p99_99"
     assert (report["engine"], report["threads"], report["connections"]) == ("uring", 2, 4)
