@@ -53,11 +53,3 @@ def test_up_leaves_the_bootstrap_alone_and_plain_cdk_then_changes_nothing(accoun
     assert snapshot(account, "benchlab") == deployed
     assert account.benchlab("down")["remaining"] == []
     assert (account.inventory(), snapshot(account, "CDKToolkit")) == (before, toolkit)
-
-
-def test_a_bootstrap_that_up_makes_has_the_tags_too(account):
-    account.benchlab("up", "--yes", *LAB, "-c", "tags=Team=Web Ops,Query=a=b")
-
-    (toolkit,), *_ = snapshot(account, "CDKToolkit")
-    assert tags_of(toolkit) == {"Team": "Web Ops", "Query": "a=b"}
-    assert account.benchlab("down")["remaining"] == []

@@ -3,6 +3,7 @@
 The calls, their polling and the reboots are real, and the agents' answers are made up.
 """
 
+import random
 import time
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -14,6 +15,7 @@ import pytest
 from benchlab import agents
 from benchlab.labs import aws
 from benchlab.runner import estimate, hosts, loop, pace
+from tests.benchlab.made_up import answers
 from tests.benchlab.runner.stand_ins import StandInAgent
 
 pytestmark = pytest.mark.full
@@ -35,6 +37,8 @@ class SlowAgent(StandInAgent):
     def __init__(self, account, host, home, role):
         super().__init__(role)
         self.ssm_host, self.account, self.instance = host, account, getattr(account, role)
+        dice = random.Random(0)  # So noisy that only the deadline ends the run.
+        self.play = lambda request, **trouble: answers(dice.uniform(500, 700), **trouble)
 
     def call(self, request, holder=None, timeout=600):
         trials = [request] if request.call == "trial" else getattr(request, "trials", [])
