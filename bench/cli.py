@@ -30,14 +30,14 @@ PARTS = {
     "udp-generators": udp.generators,
     "bypass": bypass.servers,
 }
-# These take over an hour and all of the CPUs, so they run only when they are named.
+# These take about an hour and all of the CPUs, so they run only when they are named.
 LAB_PARTS = {
     "precision": precision.precision,
     "ladder": precision.ladder,
     "agreement": agreement.agreement,
     "diff-planted": regressions.planted,
     "diff-identical": regressions.identical,
-    "diff-neighbour": regressions.beside_a_neighbour,
+    "diff-neighbours": regressions.beside_neighbours,
 }
 NAMES = ", ".join([*PARTS, *LAB_PARTS])
 

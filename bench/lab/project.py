@@ -1,5 +1,6 @@
 """A user's project in a scratch folder, and the real benchlab command run in it."""
 
+import os
 import shutil
 import subprocess
 import time
@@ -32,7 +33,17 @@ class Project:
     def __init__(self, scratch: Path, repeats: int, progress: Callable[[str], None]) -> None:
         self.folder, self.repeats, self.progress = scratch / "project", repeats, progress
         self._outs = (scratch / f"run-{number}" for number in count(1))
+        self._environment = dict(os.environ)
         shutil.copytree(SERVICES, self.folder)
+
+    def neighbour(self, number: int) -> "Project":
+        """Return a project whose runs wait for no others, and share no server's files with them."""
+        scratch = self.folder.with_name(f"neighbour-{number}")
+        other = Project(scratch, self.repeats, self.progress)
+        go_cache = subprocess.check_output(["go", "env", "GOCACHE"], text=True).strip()
+        own = {"BENCHLAB_QUEUE": scratch.name, "XDG_CACHE_HOME": str(scratch), "GOCACHE": go_cache}
+        other._environment |= own
+        return other
 
     def commit(self) -> None:
         self.git("init", "--initial-branch=main")
@@ -47,7 +58,9 @@ class Project:
         out, began = next(self._outs), time.monotonic()
         self.progress(f"benchlab {' '.join(words)}")
         argv = [str(PROJECT / "scripts/benchlab"), *words, f"--out={out}"]
-        done = subprocess.run(argv, cwd=self.folder, capture_output=True, text=True)
+        done = subprocess.run(
+            argv, cwd=self.folder, env=self._environment, capture_output=True, text=True
+        )
         seconds = time.monotonic() - began
         if done.returncode not in WITH_A_VERDICT:
             raise BenchlabError(f"benchlab {' '.join(words)} failed:\n{done.stderr[-2000:]}")

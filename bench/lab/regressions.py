@@ -1,27 +1,17 @@
 """How often benchlab diff finds a planted slowdown, and how often one that is not there."""
 
-import subprocess
-import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from bench.figures import Figure, Section, Target
 from bench.lab.project import Project, Ran
 from benchlab.analysis.gate import PASS, REGRESSION, Gate
 
 PLANTED, HASHES_TO_CALIBRATE = 0.05, 50
-RUNS_PLANTED, RUNS_IDLE, RUNS_BUSY = 4, 2, 6
+RUNS_PLANTED, RUNS_IDENTICAL = 4, 2
 """For each repeat."""
-NEIGHBOUR = """
-import os, random, time
-parent = os.getppid()
-while os.getppid() == parent:
-    until = time.monotonic() + random.uniform(0.05, 2)
-    while time.monotonic() < until:
-        bytearray(1 << 22)
-    time.sleep(random.uniform(0.05, 1))
-"""
+AT_ONCE = 3
 
 
 def planted(project: Project) -> Section:
@@ -43,36 +33,28 @@ def planted(project: Project) -> Section:
 
 
 def identical(project: Project) -> Section:
-    figures = _against_itself(project, "idle machine", RUNS_IDLE, Target(least=90))
+    figures = _verdicts("idle machine", _against_itself(project), Target(least=90))
     return Section("diff of a Go server with itself", figures)
 
 
-def beside_a_neighbour(project: Project) -> Section:
-    with _busy_neighbour():
-        figures = _against_itself(project, "busy neighbour", RUNS_BUSY)
-    return Section("diff of a Go server with itself, beside a busy program", figures)
+def beside_neighbours(project: Project) -> Section:
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        lanes = pool.map(_against_itself, map(project.neighbour, range(AT_ONCE)))
+        figures = _verdicts("busy neighbours", [ran for runs in lanes for ran in runs])
+    return Section(f"diff of a Go server with itself, {AT_ONCE} at once on the same CPUs", figures)
 
 
-def _against_itself(
-    project: Project, subject: str, count: int, passes: Target | None = None
-) -> list[Figure]:
+def _against_itself(project: Project) -> list[Ran]:
     project.commit()
-    runs = [_diff(project) for _ in range(count * project.repeats)]
+    return [_diff(project) for _ in range(RUNS_IDENTICAL * project.repeats)]
+
+
+def _verdicts(subject: str, runs: Sequence[Ran], passes: Target | None = None) -> list[Figure]:
     return [
         _share(subject, runs, REGRESSION, Target(most=0)),
         _share(subject, runs, PASS, passes),
         *_times(subject, runs),
     ]
-
-
-@contextmanager
-def _busy_neighbour() -> Iterator[None]:
-    """It takes a CPU and memory bandwidth for random spells, and ends when its parent does."""
-    with subprocess.Popen([sys.executable, "-c", NEIGHBOUR]) as neighbour:
-        try:
-            yield
-        finally:
-            neighbour.kill()
 
 
 def _plant(project: Project, hashes: int) -> None:
