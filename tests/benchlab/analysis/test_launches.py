@@ -65,7 +65,7 @@ def test_the_false_verdict_rate(launches, spreads, own, rows):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("launches", "rows", "least"), [(3, 1, 0.25), (5, 1, 0.8), (5, 24, 0.3)])
+@pytest.mark.parametrize(("launches", "rows", "least"), [(3, 1, 0.3), (5, 1, 0.9), (5, 24, 0.3)])
 def test_a_difference_of_a_quarter_is_found(launches, rows, least):
     sides = (launches, launches), (0.07, 0.07)
     found = [simulate(seed, *sides, rows=rows, factor=1.25)[0].word for seed in range(500)]
